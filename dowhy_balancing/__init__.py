@@ -1,0 +1,12 @@
+"""Balancing weights for DoWhy and EconML."""
+
+import _dowhy_balancing_finder
+
+from .errors import BalanceError, BalanceWarning, DataError
+from .inference import Effect
+from .weights import BalancingWeights
+
+# `pip --target` and a notebook's `%pip` never run the `.pth` file that does this at start-up.
+_dowhy_balancing_finder.install()
+
+__all__ = ["BalanceError", "BalanceWarning", "BalancingWeights", "DataError", "Effect"]

@@ -1,0 +1,7 @@
+"""Array aliases for annotations."""
+
+from typing import Any
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]

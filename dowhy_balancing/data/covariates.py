@@ -1,0 +1,148 @@
+"""A table of covariates as one matrix of finite floats."""
+
+import warnings
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._types import Array
+from ..errors import DataError, listing
+from .columns import Column, Numeric, learn
+
+#: The most values in any matrix that the package builds: 8 GB of floats.
+MAX_CELLS = 10**9
+#: A float array larger than this is read in place. Smaller ones are copied.
+_SHARED_ABOVE_BYTES = 1 << 24
+
+
+@dataclass(frozen=True)
+class Covariates:
+    """Encoded covariates. Column j of `values` is the user's column less `origin[j]`."""
+
+    values: Array
+    origin: Array
+    #: How each of the user's columns was encoded, or None for an array of plain numbers.
+    learned: tuple[Column, ...] | None = None
+    index: pd.Index | None = None
+    #: The column sums of `values` where its memory is the caller's, to notice a later change.
+    checksum: Array | None = None
+
+    def __len__(self) -> int:
+        return self.values.shape[0]
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        if self.learned is not None:
+            return self.learned
+        return tuple(Numeric(f"x{j}") for j in range(self.values.shape[1]))
+
+    @cached_property
+    def names(self) -> list[Hashable]:
+        """The name of each column of `values`: a covariate, or one of its levels."""
+        return [name for column in self.columns for name in column.names]
+
+    @cached_property
+    def sources(self) -> list[Hashable]:
+        """The covariate that each column of `values` comes from."""
+        return [column.name for column in self.columns for _ in column.names]
+
+    def read(self, rows: Array) -> Array:
+        """A copy of these rows of `values`."""
+        if self.values.flags.c_contiguous:
+            return self.values.take(rows, axis=0)
+        # `take` would first copy the whole of a matrix that is stored by column.
+        return self.values.T.take(rows, axis=1).T if self.values.flags.f_contiguous else self.values[rows]
+
+    def take(self, rows: Array) -> "Covariates":
+        index = None if self.index is None else self.index[rows]
+        return replace(self, values=self.values[rows], index=index, checksum=None)
+
+    def check_unchanged(self) -> None:
+        if self.checksum is not None and not np.allclose(
+            _column_sums(self.values), self.checksum, rtol=1e-10, atol=1e-10 * np.abs(self.checksum).max()
+        ):
+            raise DataError(
+                "X was changed in place after the weights were fitted. A large array is not copied, so "
+                "fit again, or pass X.copy() to fit."
+            )
+
+
+def read_covariates(X: Any) -> Covariates:
+    """Check and encode a frame or an array. The caller's data is never written to."""
+    if isinstance(X, pd.Series):
+        X = X.to_frame()
+    if isinstance(X, pd.DataFrame):
+        return _read_frame(X, X.index)
+
+    values = np.asarray(X)
+    if values.dtype.kind in "US" and not isinstance(X, np.ndarray):
+        values = np.asarray(X, dtype=object)  # Keep the numbers of a mixed list as numbers.
+    if values.ndim == 1:
+        values = values[:, None]
+    if values.ndim != 2:
+        raise DataError(f"X must have one row per unit and one column per covariate, not shape {values.shape}.")
+    if values.dtype.kind in "biuf" and not np.ma.is_masked(X):
+        numbers = values.astype(float, copy=values.nbytes <= _SHARED_ABOVE_BYTES)
+        sums = _column_sums(numbers)
+        if np.isfinite(sums).all():
+            return _recentred(numbers, None, None, sums if numbers is values else None)
+    frame = pd.DataFrame(X if np.ma.is_masked(X) else values)
+    return _read_frame(frame.set_axis([f"x{j}" for j in range(frame.shape[1])], axis=1), None)
+
+
+def check_size(rows: int, width: int, subject: str, remedy: str) -> None:
+    """Refuse a matrix above the limit, before it is allocated."""
+    if rows * width > MAX_CELLS:
+        raise DataError(
+            f"{subject} would take {rows:,} rows × {width:,} columns ({8e-9 * rows * width:,.0f} GB), above "
+            f"the limit of {MAX_CELLS:,} values. {remedy}"
+        )
+
+
+def _column_sums(values: Array) -> Array:
+    with np.errstate(invalid="ignore", over="ignore"):
+        return np.ones(len(values)) @ values
+
+
+def _read_frame(frame: pd.DataFrame, index: pd.Index | None) -> Covariates:
+    if not frame.columns.is_unique:
+        repeated = listing(map(repr, frame.columns[frame.columns.duplicated()].unique()))
+        raise DataError(f"More than one covariate is named {repeated}. Give each column its own name.")
+    found = {name: learn(name, column) for name, column in frame.items()}
+    if len(frame) and (empty := [repr(name) for name, result in found.items() if result is None]):
+        warnings.warn(f"Skipped covariates that are wholly empty: {listing(empty, most=20)}.", stacklevel=2)
+    parsed = [result for result in found.values() if result is not None]
+    columns = tuple(column for column, _ in parsed)
+    return _recentred(_assemble(parsed, len(frame)), columns, index, None)
+
+
+def _assemble(parsed: list[tuple[Column, Array]], rows: int) -> Array:
+    widths = [len(column.names) for column, _ in parsed]
+    if parsed:
+        widest = parsed[int(np.argmax(widths))][0].name
+        check_size(rows, sum(widths), "The covariates", f"Merge rare levels: {widest!r} has the most.")
+    values = np.zeros((rows, sum(widths)), order="F")
+    start = 0
+    for (column, data), width in zip(parsed, widths, strict=True):
+        column.write(data, values[:, start : start + width])
+        start += width
+    return values
+
+
+def _recentred(
+    values: Array, columns: tuple[Column, ...] | None, index: pd.Index | None, checksum: Array | None
+) -> Covariates:
+    """Move columns that lie far from zero (years, timestamps), so that no later sum loses digits."""
+    origin = np.zeros(values.shape[1])
+    if len(values):
+        first = values[0]
+        spread = np.abs(values[:: max(1, len(values) // 16)] - first).max(axis=0)
+        far = np.abs(first) > 1000 * np.where(spread > 0, spread, 1.0)
+        if far.any():
+            origin[far] = first[far]
+            values, checksum = values - origin, None
+    return Covariates(values, origin, columns, index, checksum)

@@ -1,0 +1,50 @@
+"""Labels as people type them: what counts as the same label, as a truth value, or as a number."""
+
+import re
+from collections.abc import Hashable
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from .._types import Array
+
+_TRUTH = {"yes": 1, "true": 1, "no": 0, "false": 0}
+_NUMBER = re.compile(r"[-+−(]?\s?[$€£¥₹]?\s?[-+−]?[.,]?\d[\d.,' ]*(e[-+]?\d+)?\s?[$€£¥₹%]?\)?")
+_DATE = re.compile(r"\d{1,4}[-/.](\d{1,2}|[a-z]{3})[-/.]\d{1,4}([ t]\d.*)?")
+
+
+def key_of(label: Hashable) -> Hashable:
+    """The form in which labels are compared: without case or stray spaces, and with yes/no as 1/0."""
+    if not isinstance(label, str):
+        return label.item() if isinstance(label, np.number | np.bool_) else label
+    text = " ".join(label.split()).casefold()
+    return _TRUTH.get(text, text)
+
+
+def looks_like_number(key: Hashable) -> bool:
+    return isinstance(key, Real) or (isinstance(key, str) and _NUMBER.fullmatch(key) is not None)
+
+
+def looks_like_date(key: Hashable) -> bool:
+    return isinstance(key, str) and _DATE.fullmatch(key) is not None
+
+
+def group_labels(column: pd.Series | Array) -> tuple[Array, list[Hashable]]:
+    """A code for each row (−1 where it is missing or blank), and a label for each code.
+
+    Codes follow a categorical's own order and are sorted otherwise, so the order of rows has no say.
+    """
+    codes, found = pd.factorize(column, sort=isinstance(column.dtype, pd.CategoricalDtype))
+    spellings = [label.strip() if isinstance(label, str) else label for label in found.tolist()]
+    keys = [key_of(label) for label in spellings]
+    labels: dict[Hashable, Hashable] = {}
+    for key, label in zip(keys, spellings, strict=True):
+        if key != "":
+            labels[key] = min(labels[key], label, key=str) if key in labels else label
+    order = list(labels)
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        order.sort(key=lambda key: (0, key) if isinstance(key, Real) else (1, str(key)))
+    position = {key: code for code, key in enumerate(order)}
+    recode = np.array([position.get(key, -1) for key in keys] + [-1])
+    return recode[codes], [labels[key] for key in order]

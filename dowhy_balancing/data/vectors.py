@@ -1,0 +1,72 @@
+"""Inputs with one value for each row: outcomes and sampling weights."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._types import Array
+from ..errors import DataError
+from .columns import as_numbers
+from .labels import group_labels, key_of
+
+
+def describe(role: str, vector: Any) -> str:
+    """How messages refer to an input: by its role, and by its name if it has one."""
+    name = getattr(vector, "name", None)
+    return f"The {role}" if name is None else f"The {role} {name!r}"
+
+
+def aligned(vector: Any, role: str, rows: int, index: pd.Index | None) -> pd.Series | Array:
+    """One value for each row of X, refusing anything that might pair values with the wrong rows."""
+    if isinstance(vector, pd.DataFrame) and vector.shape[1] == 1:
+        vector = vector.iloc[:, 0]
+    subject = describe(role, vector)
+    if isinstance(vector, pd.api.extensions.ExtensionArray):
+        vector = pd.Series(vector, index=index if len(vector) == rows else None)
+    if not isinstance(vector, pd.Series):
+        vector = pd.Series(vector).to_numpy() if np.ma.is_masked(vector) else np.asarray(vector)
+        if vector.ndim == 2 and vector.shape[1] == 1:
+            vector = vector[:, 0]
+        if vector.ndim != 1:
+            raise DataError(f"{subject} has shape {vector.shape}. Give one value for each row of X.")
+    if len(vector) != rows:
+        raise DataError(f"{subject} has {len(vector):,} rows but X has {rows:,}. Take both from one table.")
+    if index is not None and isinstance(vector, pd.Series) and not vector.index.equals(index):
+        raise DataError(
+            f"{subject} has another index than X, so their rows may not match. Align it with "
+            ".loc[X.index], or pass .to_numpy() to match rows by position."
+        )
+    return vector
+
+
+def numbers_of(vector: pd.Series | Array, subject: str) -> Array:
+    """A numeric or yes/no vector as floats, with NaN where it is missing."""
+    if isinstance(vector, np.ndarray) and vector.dtype.kind in "biuf" and not np.isinf(vector).any():
+        return vector.astype(float)
+    column = pd.Series(vector)
+    numbers = as_numbers(column, subject)
+    if numbers is not None:
+        return numbers.copy()
+    codes, labels = group_labels(column)
+    keys = [key_of(label) for label in labels]
+    for key, label in zip(keys, labels, strict=True):
+        if not isinstance(key, int | float):
+            raise DataError(
+                f"{subject} holds text, such as {label!r}. Convert it to numbers (see decimal=, thousands= "
+                "and na_values= in pandas.read_csv, and pandas.to_numeric)."
+            )
+    return np.array([*keys, np.nan], dtype=float)[codes]
+
+
+def refuse_gaps(missing: Array, subject: str, remedy: str) -> None:
+    if count := np.count_nonzero(missing):
+        raise DataError(f"{subject} is missing in {count:,} of {len(missing):,} rows. {remedy}")
+
+
+def read_weights(vector: pd.Series | Array, subject: str) -> Array:
+    weights = numbers_of(vector, subject)
+    refuse_gaps(np.isnan(weights), subject, "Give those rows a weight, or zero to leave them out.")
+    if negative := np.count_nonzero(weights < 0):
+        raise DataError(f"{subject} is negative in {negative:,} rows. Weights must be zero or more.")
+    return weights

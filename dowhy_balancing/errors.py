@@ -1,0 +1,46 @@
+"""The two errors that the package raises, and the warning it gives."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from difflib import get_close_matches
+
+
+class DataError(ValueError):
+    """The input cannot be read as it stands. The message names the column, the cause and the remedy."""
+
+
+class BalanceError(ValueError):
+    """No acceptable weights exist for this target.
+
+    Attributes
+    ----------
+    covariates : list
+        The covariates at fault, worst first.
+    attainable_tolerance : float
+        A ``tolerance`` that weights can meet: the smallest there is, rounded up.
+    """
+
+    def __init__(
+        self, message: str, covariates: Sequence[Hashable] = (), attainable_tolerance: float = float("inf")
+    ) -> None:
+        super().__init__(message)
+        self.covariates = list(covariates)
+        self.attainable_tolerance = attainable_tolerance
+
+
+class BalanceWarning(UserWarning):
+    """A refit on perturbed data could not be balanced, and used its closest balance instead."""
+
+
+def unknown_name(kind: str, name: object, known: Iterable[object]) -> str:
+    """The message for a name that is not among the known ones, with the nearest as a suggestion."""
+    names = [str(each) for each in known]
+    nearest = get_close_matches(str(name).lower(), names, n=1) or get_close_matches(str(name), names, n=1)
+    suggestion = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return f"Unknown {kind} {name!r}.{suggestion} Choose from {listing(names, most=20)}."
+
+
+def listing(items: Iterable[object], most: int = 6) -> str:
+    """Items joined for a message, cut short where there are many."""
+    texts = [str(item) for item in items]
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest

@@ -1,0 +1,88 @@
+"""The data term of the dual. The Newton loop sees the rows only through the sums computed here."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._types import Array
+from .dispersions import Dispersion
+
+#: Elements in a block of rows: few enough to stay in cache between two operations on it.
+_BLOCK = 1 << 17
+
+
+class Point(NamedTuple):
+    """A value of θ, with what was computed for each row there."""
+
+    theta: Array
+    indices: Array
+    weights: Array
+    curvature: Array
+    value: float
+
+
+def gram(matrix: Array, row_weights: Array, rows: Array | None = None) -> Array:
+    """Σ_i row_weights_i φ_i φ_i' over `rows` (all by default), for weights that are not negative."""
+    width = matrix.shape[1]
+    step = max(_BLOCK // max(width, 1), 4 * width)
+    roots = np.sqrt(row_weights)[:, None]
+    total = np.zeros((width, width))
+    for start in range(0, len(roots), step):
+        part = slice(start, start + step)
+        block = (matrix[part] if rows is None else matrix[rows[part]]) * roots[part]
+        total += block.T @ block
+    return total
+
+
+class Loss:
+    """Σ_i base_i χ*(φ_i·θ) − target·θ for a matrix held in memory."""
+
+    def __init__(
+        self, matrix: Array, base: Array, target: Array, dispersion: Dispersion, normalised: bool
+    ) -> None:
+        self.matrix = matrix
+        self.base = base
+        self.target = target
+        self.dispersion = dispersion
+        self.normalised = normalised
+        self._row_norms: Array | None = None
+
+    def indices(self, theta: Array) -> Array:
+        return self.matrix @ theta
+
+    def at(self, theta: Array, indices: Array) -> Point:
+        """Evaluate at `theta`, whose indices the caller has. It may shift both arrays in place."""
+        if self.normalised and (offset := self.dispersion.offset(indices, self.base)):
+            theta[0] += offset
+            indices += offset
+        losses, weights, curvature = self.dispersion.evaluate(indices)
+        return Point(theta, indices, weights, curvature, self.base @ losses - self.target @ theta)
+
+    def gradient(self, point: Point) -> Array:
+        """The imbalance of each feature."""
+        return (self.base * point.weights) @ self.matrix - self.target
+
+    def hessian(self, point: Point, sample_size: int) -> Array:
+        """The Hessian, estimated from about `sample_size` rows when there are many more."""
+        mass = self.base * point.curvature
+        if len(mass) <= 2 * sample_size:
+            return gram(self.matrix, mass)
+        # A uniform sample misses rare dummies and the few rows that hold most of the weight. Sampling
+        # by each row's share of the trace takes both. Systematic sampling needs no random state.
+        if self._row_norms is None:
+            self._row_norms = np.einsum("ij,ij->i", self.matrix, self.matrix)
+        chance = mass * self._row_norms
+        chance *= sample_size / max(chance.sum(), 1e-300)
+        np.minimum(chance, 1.0, out=chance)
+        reached = np.cumsum(chance).astype(np.int32)
+        rows = np.flatnonzero(reached[1:] != reached[:-1]) + 1
+        if chance[0] == 1.0:
+            rows = np.append(rows, 0)
+        return gram(self.matrix, mass[rows] / chance[rows], rows)
+
+    def best_case(self, theta: Array, indices: Array) -> float:
+        """An upper bound on θ·imbalance over all the weights that the dispersion allows."""
+        floor = self.dispersion.bounds[0]
+        if not self.normalised or floor < 0:
+            return np.inf
+        return floor * (self.base @ indices) + (1 - floor) * indices.max() - self.target @ theta

@@ -1,0 +1,105 @@
+"""Damped proximal Newton on the dual."""
+
+import numpy as np
+
+from .._types import Array
+from .loss import Loss, Point
+from .penalties import Penalty
+from .problem import Solution
+from .steps import newton_step
+
+MAX_ITERATIONS = 200
+
+
+class Curvature:
+    """The Hessian that the steps use: recomputed while it changes fast, and updated by BFGS after."""
+
+    def __init__(self, loss: Loss) -> None:
+        rows, width = loss.matrix.shape
+        self.loss = loss
+        self.sample_size = max(1000, 16 * width, 2 * rows // width)
+        # Below this size a fresh Hessian costs no more than the bookkeeping that would avoid it.
+        self.cheap = rows * width * width < 2e5
+        self.matrix: Array | None = None
+
+    def refresh(self, point: Point) -> Array:
+        self.matrix = self.loss.hessian(point, self.sample_size)
+        return self.matrix
+
+    def at(self, point: Point) -> Array:
+        return self.refresh(point) if self.matrix is None else self.matrix
+
+    def learn(self, move: Array, change: Array, progress: float, stride: float) -> None:
+        """Take in a step: θ moved by `move`, the gradient by `change`, and the violation by `progress`."""
+        assert self.matrix is not None
+        if self.cheap:
+            self.matrix = None
+            return
+        expected = self.matrix @ move
+        modelled, measured = expected @ move, change @ move
+        far = modelled > 0.02
+        if far or progress > 0.5 or stride != 1.0 or not 0.5 * modelled < measured < 2 * modelled:
+            if not far:
+                # So close to the solution, a poor step means that the sample of rows misled.
+                self.sample_size *= 2
+            self.matrix = None
+        else:
+            self.matrix += np.outer(change, change / measured) - np.outer(expected, expected / modelled)
+
+
+def minimise(loss: Loss, penalty: Penalty, theta: Array, precision: float) -> Solution:
+    """Iterate from `theta` until no feature is more than `precision` from optimal, or none can be."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        point = loss.at(theta.copy(), loss.indices(theta))
+        gradient = loss.gradient(point)
+        violation = penalty.violation(point.theta, gradient).max()
+        curvature = Curvature(loss)
+        iteration = 0
+        while violation > precision and iteration < MAX_ITERATIONS:
+            iteration += 1
+            # Damping that fades with the violation keeps a singular Hessian (collinear features, or few
+            # rows with weight) solvable, and keeps the fast convergence.
+            damping = 1e-6 * min(violation, 1.0) + 1e-13
+            step = newton_step(curvature.at(point), gradient, point.theta, penalty, damping)
+            moved, stride = _line_search(loss, penalty, point, gradient, step)
+            if moved is point:
+                break
+            new_gradient = loss.gradient(moved)
+            new_violation = penalty.violation(moved.theta, new_gradient).max()
+            curvature.learn(
+                moved.theta - point.theta, new_gradient - gradient, new_violation / violation, stride
+            )
+            point, gradient, violation = moved, new_gradient, new_violation
+            if iteration % 4 == 0 and violation > 1e-5 and _is_infeasible(loss, penalty, point):
+                break
+    return Solution(point.theta, point.weights, point.curvature, gradient, violation, iteration)
+
+
+def _line_search(
+    loss: Loss, penalty: Penalty, point: Point, gradient: Array, step: Array
+) -> tuple[Point, float]:
+    """Backtrack along `step`. Its indices are computed once, so a trial costs no pass over the features."""
+    direction = loss.indices(step)
+    held = penalty.value(point.theta)
+    start = point.value + held
+    promised = gradient @ step + penalty.value(point.theta + step) - held
+    rounding = 1e-14 * (1 + abs(start) + np.abs(point.theta).sum())
+    stride = 1.0
+    for _ in range(60):
+        trial = loss.at(point.theta + stride * step, point.indices + direction)
+        if trial.value + penalty.value(trial.theta) <= start + 0.1 * stride * promised + rounding:
+            return trial, stride
+        stride *= 0.5
+        direction *= 0.5
+    return point, 0.0
+
+
+def _is_infeasible(loss: Loss, penalty: Penalty, point: Point) -> bool:
+    """Whether θ proves that no weights meet the constraints, by separating the rows from the target."""
+    theta, indices = point.theta, point.indices
+    if penalty.ridge.any():
+        theta = np.where(penalty.ridge > 0, 0.0, theta)
+        if not theta[1:].any():
+            return False
+        indices = loss.indices(theta)
+    return loss.best_case(theta, indices) + penalty.value(theta) < -1e-9 * np.abs(theta).sum()
