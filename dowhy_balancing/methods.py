@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from numbers import Real
 
 from .errors import unknown_name
-from .features import FeatureBlock, Kernel, Means, Ramps
+from .features import FeatureBlock, Interactions, Kernel, Means, Ramps
 from .features.block import PerFeature
 from .solver import Dispersion, Entropy, Logistic, NonNegative
 
@@ -27,9 +27,10 @@ def _means(tolerance: PerFeature | None, penalty: float | None) -> list[FeatureB
 
 def _means_shape_and_interactions(tolerance: PerFeature | None, penalty: float | None) -> list[FeatureBlock]:
     """Sections 5.1.3 and 5.2: means almost exactly, and nonlinear terms as far as they come cheaply."""
-    penalty = 0.3 if penalty is None else penalty
-    means = Means(penalty=penalty / 10) if tolerance is None else Means(tolerance=tolerance)
-    return [means, Ramps(penalty=penalty), Kernel(penalty=penalty)]
+    penalty = 0.6 if penalty is None else penalty
+    means = Means(penalty=penalty / 20) if tolerance is None else Means(tolerance=tolerance)
+    products = Interactions(lowest=2, powers=True, among=12, decay=None, penalty=5 * penalty)
+    return [means, Ramps(penalty=penalty), products, Kernel(penalty=penalty)]
 
 
 @dataclass(frozen=True)

@@ -29,17 +29,3 @@ class Population:
             arm_shares[arm] = 1.0
         weights = sample.weights[rows]
         return cls(sample.covariates, rows, weights / weights.sum(), arm_shares)
-
-    def quantile_rows(self, values: Array, levels: Array) -> tuple[Array, Array]:
-        """The positions in `values` just below and just above each quantile, which often coincide."""
-        order = np.argsort(values)
-        reached = np.cumsum(self.shares[order])
-        last = len(order) - 1
-        below, above = (np.searchsorted(reached, levels + nudge).clip(max=last) for nudge in (-1e-10, 1e-10))
-        return order[below], order[above]
-
-    def quantiles(self, column: Array, levels: Array) -> Array:
-        """Weighted quantiles of a column of `covariates`. Negating the column negates them."""
-        values = column[self.rows]
-        below, above = self.quantile_rows(values, levels)
-        return (values[below] + values[above]) / 2

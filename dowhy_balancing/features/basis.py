@@ -29,6 +29,7 @@ class Basis:
     """A constant, then the features of every block, each with its unit and its allowed imbalance."""
 
     def __init__(self, blocks: Sequence[FeatureBlock], reference: Reference, focal: int | None) -> None:
+        self.reference = reference
         self.sample = reference.sample
         self.parts: list[Part] = []
         self.width = 1

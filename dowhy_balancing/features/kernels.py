@@ -13,29 +13,29 @@ from .reference import Reference, Standardiser
 
 @dataclass(frozen=True, kw_only=True)
 class Kernel(FeatureBlock):
-    """`rank` Nyström features of exp(−‖x − x'‖² / 2p), on p standardised covariates."""
+    """`rank` Nyström features of exp(−‖x − x'‖² / 2p), on the standardised ranks of p covariates."""
 
     rank: int = 100
 
     def fit(self, reference: Reference) -> Expansion:
-        standardiser = reference.standardiser(reference.distinct)
-        return Nystroem(standardiser, _landmarks(reference, standardiser, self.rank))
+        return Nystroem(reference.ranks, _landmarks(reference, reference.ranks, self.rank))
 
 
 def _landmarks(reference: Reference, standardiser: Standardiser, count: int) -> Array:
-    """Rows of the target population, spread evenly over their distance from the centre.
+    """Rows spread evenly over their distance from the centre.
 
     A random draw would do as well, but this one ignores the order of rows and columns and their units.
     """
-    population, sample = reference.population, reference.sample
-    means = sample.moments.mean[:, standardiser.columns]
-    tie_breaker = 1e-3 * (means[sample.treatment.treated] - means[sample.treatment.control]) / standardiser.spread
-    key = np.empty(len(population.rows))
+    sample = reference.sample
+    tie_breaker = 1e-3 * reference.contrast[standardiser.columns]
+    rows, key = np.arange(len(sample)), np.empty(len(sample))
     for part in chunks(len(key), len(standardiser.columns)):
-        block = standardiser.read(population.covariates, population.rows[part])
+        block = standardiser.read(sample.covariates, rows[part])
         key[part] = np.einsum("ij,ij->i", block, block) + block @ tie_breaker
-    chosen, _ = population.quantile_rows(key, (np.arange(count) + 0.5) / count)
-    return standardiser.read(population.covariates, population.rows[np.unique(chosen)])
+    order = np.argsort(key)
+    reached = np.cumsum(sample.weights[order])
+    chosen = order[np.searchsorted(reached, (np.arange(count) + 0.5 - 1e-6) / count * reached[-1])]
+    return standardiser.read(sample.covariates, np.unique(chosen))
 
 
 class Nystroem(Expansion):

@@ -1,12 +1,13 @@
 """What feature blocks may know about the data when they choose their features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from .._types import Array
-from ..data import Covariates, Population, Sample, chunks
+from ..data import Covariates, Sample, chunks
+from .margins import Margin
 
 #: An eigenvalue of the correlation matrix below this marks columns as collinear.
 _COLLINEAR = 1e-10
@@ -19,11 +20,15 @@ class Standardiser:
     columns: Array
     centre: Array
     spread: Array
+    #: The picked columns that are first replaced by their ranks, by position.
+    margins: dict[int, Margin] = field(default_factory=dict)
 
     def read(self, covariates: Covariates, rows: Array) -> Array:
         block = covariates.read(rows)
         if len(self.columns) < block.shape[1]:
             block = block[:, self.columns]
+        for at, margin in self.margins.items():
+            block[:, at] = np.interp(block[:, at], margin.knots, margin.ranks)
         block -= self.centre
         block /= self.spread
         return block
@@ -31,10 +36,37 @@ class Standardiser:
 
 @dataclass(frozen=True)
 class Reference:
-    """The sample, and the population where resolution matters most. It holds no outcome."""
+    """The sample's covariates, in the forms that several blocks need. It holds no outcome."""
 
     sample: Sample
-    population: Population
+
+    def margin(self, column: int, bins: int) -> Margin:
+        return Margin.of(self.sample.covariates.values[:, column], self.sample.weights, bins)
+
+    @cached_property
+    def continuous(self) -> Array:
+        """The distinct columns with more than two values."""
+        return self.distinct[~self.sample.moments.binary[self.distinct]]
+
+    @cached_property
+    def deciles(self) -> dict[int, Margin]:
+        return {int(column): self.margin(column, 10) for column in self.continuous}
+
+    @cached_property
+    def contrast(self) -> Array:
+        """How far apart the arms are on each column, in SDs of the whole sample."""
+        moments, treatment = self.sample.moments, self.sample.treatment
+        gap = moments.mean[treatment.treated] - moments.mean[treatment.control]
+        return gap / np.sqrt(np.where(moments.overall_variance > 0, moments.overall_variance, np.inf))
+
+    @cached_property
+    def ranks(self) -> Standardiser:
+        """The distinct columns, continuous ones as ranks, so that skew and outliers distort no distance."""
+        plain = self.standardiser(self.distinct)
+        margins = {at: self.deciles[j] for at, j in enumerate(self.distinct) if j in self.deciles}
+        for at, margin in margins.items():
+            plain.centre[at], plain.spread[at] = 0.5, margin.rank_spread
+        return replace(plain, margins=margins)
 
     def standardiser(self, columns: Array) -> Standardiser:
         moments = self.sample.moments

@@ -15,22 +15,18 @@ from .reference import Reference
 class Ramps(FeatureBlock):
     """Linear splines: for each covariate with more than two values, a rise from 0 to 1 across each bin.
 
-    The bins are quantiles of the target population. Each ramp has the scale 1/√(number of ramps), so
+    The bins lie between quantiles. Each ramp has the scale 1/√(number of ramps), so
     every covariate counts the same however many bins it has.
     """
 
     bins: int = 10
 
     def fit(self, reference: Reference) -> Expansion:
-        sample, population = reference.sample, reference.population
-        levels = np.arange(1, self.bins) / self.bins
-        knots = {}
-        for j in reference.distinct[~sample.moments.binary[reference.distinct]]:
-            column = sample.covariates.values[:, j]
-            inner = population.quantiles(population.covariates.values[:, j], levels)
-            found = np.unique(np.r_[column.min(), inner, column.max()])
-            knots[int(j)] = found[np.r_[True, np.diff(found) > 1e-9 * (found[-1] - found[0])]]
-        return RampExpansion(sample.covariates, knots)
+        if self.bins == 10:
+            margins = reference.deciles
+        else:
+            margins = {int(j): reference.margin(j, self.bins) for j in reference.continuous}
+        return RampExpansion(reference.sample.covariates, {j: each.knots for j, each in margins.items()})
 
 
 class RampExpansion(Expansion):

@@ -13,10 +13,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._types import Array
-from ..data import Population
-from ..features.basis import CentredDesign
-from ..solver import Problem, Solution
+from ..features.basis import Basis
+from ..features.means import Identity
 from ..solver.loss import gram
+from .approximation import unmodelled_bias
+from .arm import WeightedArm
 from .concentration import tempered
 from .ridge import RidgeFit, fit_ridge
 
@@ -24,22 +25,6 @@ from .ridge import RidgeFit, fit_ridge
 POOLED_ROWS = 30
 #: Leverage is computed for this many of the heaviest rows. The rest take the average.
 _HEAVIEST = 1000
-
-
-@dataclass(frozen=True)
-class WeightedArm:
-    """Rows whose weighted mean outcome, times `coefficient`, is a term of the estimate."""
-
-    arm: int
-    coefficient: float
-    population: Population
-    rows: Array
-    #: The weights, summing to one.
-    shares: Array
-    #: How the weights were found, or None for an arm that is its own target.
-    design: CentredDesign | None = None
-    problem: Problem | None = None
-    solution: Solution | None = None
 
 
 @dataclass(frozen=True)
@@ -60,17 +45,17 @@ class ArmError:
 def sandwich_error(arm: WeightedArm, y: Array) -> ArmError:
     """Plain M-estimation: linearise the conditions that the dual variables solve."""
     mean = arm.shares @ y
-    if arm.design is None or arm.problem is None or arm.solution is None:
+    if (dual := arm.dual) is None:
         return ArmError(arm.shares * (y - mean), np.zeros(len(arm.population.rows)))
-    penalty = arm.problem.penalty
-    binding = np.flatnonzero((penalty.tolerance == 0) | (arm.solution.theta != 0))
-    matrix = arm.design.take(binding)
-    mass = arm.problem.base * arm.solution.curvature
+    penalty = dual.problem.penalty
+    binding = np.flatnonzero((penalty.tolerance == 0) | (dual.solution.theta != 0))
+    matrix = dual.design.take(binding)
+    mass = dual.problem.base * dual.solution.curvature
     hessian = gram(matrix, mass) + np.diag(penalty.ridge[binding])
     coefficients = np.zeros(len(penalty.ridge))
     coefficients[binding] = np.linalg.lstsq(hessian, (mass * (y - mean)) @ matrix, rcond=1e-12)[0]
     noise = arm.shares * (y - mean - matrix @ coefficients[binding])
-    return ArmError(noise, arm.population.shares * arm.design.predict(coefficients, arm.population))
+    return ArmError(noise, arm.population.shares * dual.design.predict(coefficients, arm.population))
 
 
 def corrected_error(arm: WeightedArm, y: Array) -> ArmError:
@@ -81,31 +66,28 @@ def corrected_error(arm: WeightedArm, y: Array) -> ArmError:
     capped, the heaviest rows share their residuals, and the bias is estimated. The caps vanish as the
     effective sample grows.
     """
-    if arm.design is None or arm.problem is None or arm.solution is None:
+    if (dual := arm.dual) is None:
         noise, dof = pooled_noise(arm.shares, y - arm.shares @ y, arm.shares)
         return ArmError(noise, np.zeros(len(arm.population.rows)), dof=dof)
 
-    basis = arm.design.basis
-    matrix = arm.design.take(np.arange(basis.width))
-    shrunk = _shrunk_blocks(arm)
+    basis = dual.design.basis
+    matrix = dual.design.take(np.arange(basis.width))
+    shrunk = _shrunk_blocks(basis, len(y))
     free = basis.width - sum(map(len, shrunk))
     size = min(0.7 * len(y), 200 + 5 * free)
-    fit = fit_ridge(matrix, y, tempered(arm.problem.base * arm.solution.curvature, size), shrunk)
-    noise, dof = pooled_noise(arm.shares, y - matrix @ fit.coefficients, _leverage(fit, matrix, arm.shares))
+    fit = fit_ridge(matrix, y, tempered(dual.problem.base * dual.solution.curvature, size), shrunk)
 
+    # The bias is linear in y, so its estimate is noisy too. Weights less that linear map give the noise
+    # of both together, and the prior accounts for the imbalance that even those weights leave.
     imbalance = arm.shares @ matrix
     imbalance[0] = 0.0
-    unsure = np.zeros(basis.width)
-    for columns in shrunk:
-        unsure[columns] = imbalance[columns]
-    sampling = arm.design.predict(fit.coefficients, arm.population) - fit.coefficients[0]
-    return ArmError(
-        noise,
-        arm.population.shares * sampling,
-        imbalance @ fit.coefficients,
-        fit.noise * max(unsure @ fit.inverse @ unsure, 0.0),
-        dof,
-    )
+    direction = fit.inverse @ imbalance
+    shares = arm.shares - fit.weights * (matrix @ direction)
+    noise, dof = pooled_noise(shares, y - matrix @ fit.coefficients, _leverage(fit, matrix, shares))
+    sampling = dual.design.predict(fit.coefficients, arm.population) - fit.coefficients[0]
+    unsure = sum(fit.noise * fit.ridge[columns] @ direction[columns] ** 2 for columns in shrunk)
+    unsure += unmodelled_bias(dual, arm.shares, matrix, y, fit) ** 2
+    return ArmError(noise, arm.population.shares * sampling, imbalance @ fit.coefficients, unsure, dof)
 
 
 def pooled_noise(shares: Array, residuals: Array, leverage: Array | float) -> tuple[Array, float]:
@@ -117,15 +99,14 @@ def pooled_noise(shares: Array, residuals: Array, leverage: Array | float) -> tu
     return np.copysign(scale, shares) * residuals, max(kept.sum() ** 2 / max(kept @ pooled, 1e-300), 1.0)
 
 
-def _shrunk_blocks(arm: WeightedArm) -> list[Array]:
+def _shrunk_blocks(basis: Basis, rows: int) -> list[Array]:
     """The columns whose coefficients need a prior: nonlinear terms, and any block too wide for the rows."""
-    assert arm.design is not None
-    basis, room = arm.design.basis, len(arm.rows) // 2
+    room = rows // 2
     shrunk = []
     for part in basis.parts:
         columns = np.flatnonzero(basis.factor[part.span]) + part.span.start
         exact = not (basis.tolerance[columns].any() or basis.penalty[columns].any())
-        if len(columns) <= (room if exact else room // 2 * part.expansion.standardised):
+        if len(columns) <= (room if exact else room // 2 * isinstance(part.expansion, Identity)):
             room -= len(columns)
         else:
             shrunk.append(columns)

@@ -13,6 +13,7 @@ from .concentration import effective_size
 @dataclass(frozen=True)
 class RidgeFit:
     coefficients: Array
+    ridge: Array
     #: The inverse of the penalised Gram matrix. Times `noise`, the coefficients' posterior covariance.
     inverse: Array
     noise: float
@@ -42,21 +43,22 @@ def fit_ridge(matrix: Array, y: Array, weights: Array, shrunk: Sequence[Array]) 
     ridge = np.full(len(moments), floor)
     for columns in shrunk:
         ridge[columns] = 1.0
-    for _ in range(12):
+    for rounds_left in reversed(range(12)):
         inverse = np.linalg.inv(products + np.diag(ridge))
         coefficients = inverse @ moments
         coefficients += inverse @ (moments - products @ coefficients - ridge * coefficients)
         used = 1 - ridge * inverse.diagonal()
         residual = max(total - coefficients @ (2 * moments - products @ coefficients), 0.0)
         noise = residual / max(size - used.sum(), 1.0)
-        change = 0.0
+        change, proposed = 0.0, ridge.copy()
         for columns in shrunk:
             energy = coefficients[columns] @ coefficients[columns]
             best = np.clip(noise * used[columns].sum() / max(energy, 1e-300), 1e3 * floor, 1e4 * size)
             if used[columns].sum() > 0.05 or best < ridge[columns[0]]:
                 change = max(change, abs(np.log(best / ridge[columns[0]])))
-            ridge[columns] = best
-        if change < 0.1:
+            proposed[columns] = best
+        if change < 0.1 or not rounds_left:
             break
+        ridge = proposed
     coefficients[0] += level
-    return RidgeFit(coefficients, inverse, noise, weights, used.sum())
+    return RidgeFit(coefficients, ridge, inverse, noise, weights, used.sum())

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._types import Array
-from .influence import ArmError, WeightedArm
+from .arm import WeightedArm
+from .influence import ArmError
 
 
 @dataclass(frozen=True)

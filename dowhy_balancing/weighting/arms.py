@@ -10,7 +10,7 @@ from ..data import Sample
 from ..estimands import ArmMean, Estimand
 from ..features.basis import Basis, CentredDesign
 from ..features.reference import Reference
-from ..inference.influence import WeightedArm
+from ..inference.arm import Dual, WeightedArm
 from ..methods import DISPERSIONS, Recipe
 from ..solver import Penalty, Problem, solve
 
@@ -32,8 +32,12 @@ class Weighting:
         return self.estimand.focal(self.sample)
 
     @property
-    def reweighted(self) -> list[WeightedArm]:
-        return [arm for arm in self.arms if arm.solution is not None]
+    def reweighted(self) -> list[tuple[WeightedArm, Dual]]:
+        return [(arm, arm.dual) for arm in self.arms if arm.dual is not None]
+
+    @property
+    def basis(self) -> Basis:
+        return self.reweighted[0][1].design.basis
 
     @cached_property
     def weights(self) -> Array:
@@ -47,7 +51,7 @@ class Weighting:
 def weigh(sample: Sample, estimand: Estimand, recipe: Recipe, closest: bool = False) -> Weighting:
     """Solve for every arm. With `closest`, constraints become stiff penalties, which can always be met."""
     terms, focal = estimand.terms(sample), estimand.focal(sample)
-    basis = Basis(recipe.blocks, Reference(sample, terms[0].population), focal)
+    basis = Basis(recipe.blocks, Reference(sample), focal)
     centre = basis.means(terms[0].population)
     # The table shows the difference between the arms, so where both move each gets half the tolerance.
     tolerance = basis.tolerance if focal is not None else basis.tolerance / 2
@@ -70,7 +74,7 @@ def weigh(sample: Sample, estimand: Estimand, recipe: Recipe, closest: bool = Fa
             solution = solve(problem)
             shares = base * solution.weights
             shares /= shares.sum()
-            arm = replace(arm, shares=shares, design=design, problem=problem, solution=solution)
+            arm = replace(arm, shares=shares, dual=Dual(design, problem, solution))
         arms.append(arm)
     return Weighting(sample, estimand, recipe, arms)
 

@@ -7,8 +7,8 @@ import numpy as np
 from .._types import Array
 from ..diagnostics.balance import arm_means, standardised_differences
 from ..features.means import Identity
+from ..inference.arm import Dual, WeightedArm
 from ..inference.concentration import effective_size
-from ..inference.influence import WeightedArm
 from ..solver.working_set import ACCEPTABLE
 from .arms import Weighting
 
@@ -30,7 +30,7 @@ class Fault:
 
 def find_fault(weighting: Weighting) -> Fault | None:
     reweighted = weighting.reweighted
-    if unsolved := [arm for arm in reweighted if not (arm.solution and arm.solution.violation <= ACCEPTABLE)]:
+    if unsolved := [arm for arm, dual in reweighted if not dual.solution.violation <= ACCEPTABLE]:
         return Fault(unsolved=unsolved)
     if not weighting.recipe.guarded:
         return None
@@ -40,20 +40,17 @@ def find_fault(weighting: Weighting) -> Fault | None:
     gaps[gaps <= _allowed_smd(weighting) + 2 * ACCEPTABLE] = 0.0
     if gaps.any():
         return Fault(unbalanced=gaps)
-    if collapsed := [arm for arm in reweighted if _has_collapsed(arm)]:
+    if collapsed := [arm for arm, dual in reweighted if _has_collapsed(arm, dual)]:
         return Fault(collapsed=collapsed)
     return None
 
 
 def _allowed_smd(weighting: Weighting) -> Array | float:
-    design = weighting.reweighted[0].design
-    assert design is not None
-    for part in design.basis.parts:
+    for part in weighting.basis.parts:
         if isinstance(part.expansion, Identity) and part.block.tolerance is not None:
             return np.inf  # The solver has already held each covariate to the user's tolerance.
     return MAX_SMD
 
 
-def _has_collapsed(arm: WeightedArm) -> bool:
-    assert arm.problem is not None
-    return effective_size(arm.shares) < min(MIN_EFFECTIVE_SIZE, effective_size(arm.problem.base) / 4)
+def _has_collapsed(arm: WeightedArm, dual: Dual) -> bool:
+    return effective_size(arm.shares) < min(MIN_EFFECTIVE_SIZE, effective_size(dual.problem.base) / 4)

@@ -12,9 +12,8 @@ from ..errors import BalanceError, listing
 from ..estimands.average import NAMED
 from ..features import Means
 from ..features.basis import Basis, CentredDesign
-from ..features.reference import Reference
+from ..inference.arm import WeightedArm
 from ..inference.concentration import effective_size
-from ..inference.influence import WeightedArm
 from ..solver.feasibility import shortfalls, smallest_bound
 from .arms import Weighting, weigh
 from .checks import MAX_SMD, Fault, find_fault
@@ -75,17 +74,14 @@ def explain(weighting: Weighting, fault: Fault) -> BalanceError:
 
 def _reach(weighting: Weighting, on_means: bool) -> Reach:
     """Solve the linear programs, on the means or else on the features that had hard constraints."""
-    arms = weighting.reweighted
-    assert arms[0].design is not None
-    basis = arms[0].design.basis
+    arms, basis = weighting.reweighted, weighting.basis
     if on_means:
-        basis = Basis([Means()], Reference(weighting.sample, arms[0].population), weighting.focal)
+        basis = Basis([Means()], basis.reference, weighting.focal)
     columns = np.flatnonzero(basis.penalty == 0)
     bound, shortfall = 0.0, np.zeros(basis.width)
-    for arm in arms if len(columns) > 1 else []:
-        assert arm.problem is not None
+    for arm, dual in arms if len(columns) > 1 else []:
         gaps = _design(weighting.sample, basis, arm).take(columns)[:, 1:]
-        lower, upper = (arm.problem.base * each for each in arm.problem.dispersion.bounds)
+        lower, upper = (dual.problem.base * each for each in dual.problem.dispersion.bounds)
         allowed = basis.tolerance[columns[1:]] / len(arms)
         bound = max(bound, smallest_bound(gaps, lower, upper, arm.shares))
         excess = shortfalls(gaps, allowed, lower, upper, arm.shares)
@@ -99,9 +95,8 @@ def _design(sample: Sample, basis: Basis, arm: WeightedArm) -> CentredDesign:
 
 def _starting_gaps(weighting: Weighting, basis: Basis) -> Array:
     gaps = np.zeros(basis.width)
-    for arm in weighting.reweighted:
-        assert arm.problem is not None
-        gaps += np.abs(_design(weighting.sample, basis, arm).sums(arm.problem.base))
+    for arm, dual in weighting.reweighted:
+        gaps += np.abs(_design(weighting.sample, basis, arm).sums(dual.problem.base))
     gaps[0] = 0.0
     return gaps
 

@@ -1,0 +1,51 @@
+"""How often 95% intervals for weighted differences cover, and how wide they are."""
+
+import sys
+from functools import partial
+
+from dowhy_balancing import BalancingWeights
+
+from . import designs
+from .harness import show, simulate
+
+
+def trial(design, target, options, variance, seed):
+    draw = design(seed)
+    fit = BalancingWeights(target=target, **options).fit(draw.X, draw.t)
+    return fit.effect(draw.y, variance=variance), getattr(draw, target), draw.unit
+
+
+def row(name, design, runs, target, variance="auto", **options):
+    label = " ".join([*(str(each) for each in options.values()), *([variance] * (variance != "auto"))])
+    result = simulate(partial(trial, design, target, options, variance), runs)
+    return {"design": name, "target": target, "method": label, **result}
+
+
+def on_linear():
+    rows = []
+    for n in (300, 2000):
+        for target in ("att", "ate"):
+            case = partial(row, f"linear, n={n}", partial(designs.linear, n=n), 1000, target)
+            rows += [case(method=method) for method in ("auto", "entropy", "stable", "calibrated")]
+            rows += [case(method="entropy", tolerance=0.05), case("sandwich", method="entropy")]
+    show("Coverage on the linear design", rows)
+
+
+def on_others():
+    cases = [
+        ("Kang-Schafer", designs.kang_schafer, 400),
+        ("IHDP", designs.ihdp, 200),
+        ("ACIC", designs.acic, 10),
+        ("heteroskedastic, n=300", partial(designs.heteroskedastic, n=300), 1000),
+        ("heteroskedastic", designs.heteroskedastic, 400),
+        ("skewed", designs.skewed, 400),
+        ("quadratic", designs.quadratic, 400),
+        ("rough", designs.rough, 400),
+    ]
+    rows = [row(*case, target, method="auto") for case in cases for target in ("att", "ate")]
+    show("Coverage of the default elsewhere", rows)
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ["linear", "others"]:
+        {"linear": on_linear, "others": on_others}[part]()

@@ -1,0 +1,61 @@
+"""What the benchmarks share: running seeds in parallel, timing, and printing tables."""
+
+import os
+import platform
+import time
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+
+from dowhy_balancing import BalanceError
+
+
+def simulate(trial, runs):
+    """Summarise `trial(seed)`, which returns an effect with `value` and `conf_int`, the truth and a unit."""
+
+    def row(seed):
+        try:
+            effect, truth, unit = trial(seed)
+        except BalanceError:
+            return None
+        low, high = effect.conf_int(0.95)
+        return (effect.value - truth) / unit, low <= truth <= high, (high - low) / 2 / unit
+
+    rows = [each for each in Parallel(n_jobs=-1)(delayed(row)(seed) for seed in range(runs)) if each]
+    errors, covered, reach = np.array(rows, dtype=float).reshape(-1, 3).T
+    if not rows:
+        return {"runs": runs, "refused": runs}
+    return {
+        "runs": runs,
+        "refused": runs - len(rows),
+        "bias": errors.mean(),
+        "rmse": np.sqrt(np.mean(errors**2)),
+        "coverage": covered.mean(),
+        # One means as narrow as an interval of fixed width could be and still cover 95%.
+        "width/needed": reach.mean() / np.quantile(np.abs(errors), 0.95),
+    }
+
+
+def seconds(call, budget=2.0):
+    """The least time of `call` over as many runs as fit in `budget` seconds, and its last result."""
+    times, began = [], time.perf_counter()
+    while not times or (time.perf_counter() - began < budget and len(times) < 500):
+        start = time.perf_counter()
+        result = call()
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+def peak_bytes(call):
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def show(title, rows):
+    print(f"\n{title} ({platform.machine()}, {os.cpu_count()} cores)")
+    print(pd.DataFrame(rows).to_string(index=False, float_format="{:.3g}".format, na_rep=""), flush=True)

@@ -1,0 +1,31 @@
+"""The distribution of one covariate, summarised at its quantiles."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._types import Array
+
+
+@dataclass(frozen=True)
+class Margin:
+    #: The least value, the distinct quantiles, and the greatest. Negating the column negates them.
+    knots: Array
+    #: The share of the sample below each knot, counting half of the share that is on it.
+    ranks: Array
+    #: The SD of the ranks over the sample.
+    rank_spread: float
+
+    @classmethod
+    def of(cls, values: Array, weights: Array, bins: int) -> "Margin":
+        if weights[0] == weights[-1] and (weights == weights[0]).all():
+            ascending, reached = np.sort(values), np.arange(len(values) + 1.0)
+        else:
+            order = np.argsort(values)
+            ascending, reached = values[order], np.r_[0.0, np.cumsum(weights[order])]
+        levels = np.arange(1, bins) * (reached[-1] / bins)
+        below, above = (np.searchsorted(reached[1:], levels + nudge * reached[-1]) for nudge in (-1e-10, 1e-10))
+        knots = np.unique(np.r_[ascending[0], (ascending[below] + ascending[above]) / 2, ascending[-1]])
+        knots = knots[np.r_[True, np.diff(knots) > 1e-13 * np.abs(knots[1:])]]
+        start, stop = (reached[np.searchsorted(ascending, knots, side)] / reached[-1] for side in ("left", "right"))
+        return cls(knots, (start + stop) / 2, np.sqrt((1 - ((stop - start) ** 3).sum()) / 12))

@@ -1,0 +1,71 @@
+"""An allowance for bias from the part of the outcome that the features cannot express.
+
+No data can pin that bias down. But where neighbouring rows have similar residuals, such a part
+exists; and where the nonlinear features removed bias, it probably hides more. The allowance assumes
+that it confounds as strongly, for each unit of its SD, as the nonlinear part that was modelled.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from .._types import Array
+from ..features.means import Identity
+from ..solver import DenseDesign, solve
+from ..solver.loss import gram
+from .arm import Dual
+from .ridge import RidgeFit
+
+#: Neighbours are sought among this many of the heaviest rows.
+_ROWS = 1200
+#: Neighbours lie apart, and so share only some of their lack of fit. This assumes half.
+_SHARED = 0.5
+
+
+def unmodelled_bias(dual: Dual, shares: Array, matrix: Array, y: Array, fit: RidgeFit) -> float:
+    """The likely size of that bias. It is zero for a basis of means alone, or with no sign of misfit."""
+    first, *others = dual.design.basis.parts
+    if not others or not isinstance(first.expansion, Identity):
+        return 0.0
+    fitted = matrix @ fit.coefficients
+    misfit = _lack_of_fit(dual, shares, matrix, y - fitted, fit)
+    if misfit == 0:
+        return 0.0
+
+    columns = np.arange(first.span.stop)
+    linear = matrix.take(columns, axis=1)
+    on_means = replace(
+        dual.problem,
+        design=DenseDesign(linear),
+        target=dual.problem.target[columns],
+        penalty=dual.problem.penalty.take(columns),
+    )
+    slopes = np.linalg.lstsq(gram(linear, fit.weights), (fit.weights * fitted) @ linear, rcond=1e-12)[0]
+    curved = fitted - linear @ slopes
+    removed = (shares - on_means.base * solve(on_means, precision=1e-6).weights) @ curved
+    modelled = np.average(curved**2, weights=fit.weights)
+    return float(abs(removed) * np.sqrt(misfit / max(modelled, misfit)))
+
+
+def _lack_of_fit(dual: Dual, shares: Array, matrix: Array, residuals: Array, fit: RidgeFit) -> float:
+    """The variance of residuals that is shared between nearest neighbours, less one standard error."""
+    rows = np.argsort(-np.abs(shares), kind="stable")[:_ROWS]
+    design = dual.design
+    points = design.basis.reference.ranks.read(design.covariates, design.rows[rows])
+    distances = points @ (-2 * points.T)
+    distances += np.einsum("ij,ij->i", points, points)
+    np.fill_diagonal(distances, np.inf)
+    tied = distances <= distances.min(axis=1, keepdims=True) + 1e-9
+    nearest = sparse.csr_array(tied, dtype=float)
+    counts = nearest.sum(axis=1)
+
+    # Fitting makes neighbours' residuals negatively correlated, by their entry in the hat matrix.
+    scaled = matrix[rows] * np.sqrt(fit.weights[rows])[:, None]
+    hat = np.einsum("ij,ij->i", scaled @ fit.inverse, nearest @ scaled)
+    products = (residuals[rows] * (nearest @ residuals[rows]) + fit.noise * hat) / counts
+    weights = fit.weights[rows] / fit.weights[rows].sum()
+    shared = weights @ products
+    # About 60% of nearest neighbours are mutual, and each such pair is counted twice.
+    error = np.sqrt(1.6 * weights**2 @ (products - shared) ** 2)
+    return max(shared - error, 0.0) / _SHARED

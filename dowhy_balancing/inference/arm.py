@@ -1,0 +1,31 @@
+"""One term of a weighted estimate, with all that inference needs to know about its weights."""
+
+from dataclasses import dataclass
+
+from .._types import Array
+from ..data import Population
+from ..features.basis import CentredDesign
+from ..solver import Problem, Solution
+
+
+@dataclass(frozen=True)
+class Dual:
+    """The problem that gave a set of weights, and its solution."""
+
+    design: CentredDesign
+    problem: Problem
+    solution: Solution
+
+
+@dataclass(frozen=True)
+class WeightedArm:
+    """Rows whose weighted mean outcome, times `coefficient`, is a term of the estimate."""
+
+    arm: int
+    coefficient: float
+    population: Population
+    rows: Array
+    #: The weights, summing to one.
+    shares: Array
+    #: None for an arm that is its own target.
+    dual: Dual | None = None
