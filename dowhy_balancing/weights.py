@@ -78,7 +78,7 @@ class BalancingWeights(BaseEstimator):
     def _fit(self, X: Any, t: Any, sample_weight: Any, settle: bool) -> "BalancingWeights":
         """With `settle`, data that cannot be balanced give their closest balance and a warning."""
         for stale in ("weights_", "_weighting"):
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
         estimand = resolve_target(self.target)
         recipe = resolve_method(self.method, self.tolerance, self.penalty)
         sample = read_sample(X, t, sample_weight, self.treatment_value, self.control_value)

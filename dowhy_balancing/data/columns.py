@@ -13,7 +13,9 @@ from ..errors import DataError, listing
 from .labels import group_labels, key_of, looks_like_date, looks_like_number
 
 MAX_LEVELS = 2000
-_IDENTIFIER_NAME = re.compile(r"(?i:(.*[_. -])?(id|index|rownames|seqn)|id[_. -].*|unnamed: \d+)|.*[a-z]I[dD]")
+_IDENTIFIER_NAME = re.compile(
+    r"(?i:(.*[_. -])?(id|index|rownames|seqn)|id[_. -].*|unnamed: \d+)|.*[a-z]I[dD]"
+)
 _NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
 
 

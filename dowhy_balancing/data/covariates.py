@@ -84,7 +84,9 @@ def read_covariates(X: Any) -> Covariates:
     if values.ndim == 1:
         values = values[:, None]
     if values.ndim != 2:
-        raise DataError(f"X must have one row per unit and one column per covariate, not shape {values.shape}.")
+        raise DataError(
+            f"X must have one row per unit and one column per covariate, not shape {values.shape}."
+        )
     if values.dtype.kind in "biuf" and not np.ma.is_masked(X):
         numbers = values.astype(float, copy=values.nbytes <= _SHARED_ABOVE_BYTES)
         sums = _column_sums(numbers)

@@ -75,7 +75,9 @@ def read_sample(
             kept = weights > 0
             covariates, vector, weights = covariates.take(kept), vector[kept], weights[kept]
     refuse_gaps(missing_treatment(vector), subject, "Drop those rows.")
-    return Sample(covariates, read_treatment(vector, subject, treatment_value, control_value), weights, index, kept)
+    return Sample(
+        covariates, read_treatment(vector, subject, treatment_value, control_value), weights, index, kept
+    )
 
 
 def _refuse_among_covariates(vector: pd.Series | Array, subject: str, covariates: Covariates) -> None:

@@ -56,6 +56,10 @@ class Basis:
         ignored = np.isinf(self.tolerance)
         self.factor[ignored] = self.tolerance[ignored] = 0.0
 
+    @property
+    def is_means(self) -> bool:
+        return len(self.parts) == 1 and isinstance(self.parts[0].expansion, Identity)
+
     @cached_property
     def labels(self) -> list[tuple[Hashable, tuple[Hashable, ...]]]:
         return [("constant", ()), *(label for part in self.parts for label in part.expansion.labels())]
@@ -73,9 +77,8 @@ class Basis:
         return total
 
     def means(self, population: Population) -> Array:
-        if population.arm_shares is not None and len(self.parts) == 1:
-            if isinstance(self.parts[0].expansion, Identity):
-                return np.concatenate([[1.0], population.arm_shares @ self.sample.moments.mean])
+        if population.arm_shares is not None and self.is_means:
+            return np.concatenate([[1.0], population.arm_shares @ self.sample.moments.mean])
         return self.sums(population.covariates, population.rows, population.shares)
 
 
@@ -89,8 +92,10 @@ class CentredDesign:
     centre: Array
 
     def take(self, columns: Array) -> Array:
-        check_size(len(self.rows), len(columns), "The features", "Balance fewer features, or use a tolerance.")
-        matrix = np.empty((len(self.rows), len(columns)))
+        check_size(
+            len(self.rows), len(columns), "The features", "Balance fewer features, or use a tolerance."
+        )
+        matrix = np.empty((len(self.rows), len(columns)), order="F")  # Both products are fastest by column.
         matrix[:, 0] = 1.0
         for part in self.basis.parts:
             first, last = np.searchsorted(columns, (part.span.start, part.span.stop))
@@ -103,7 +108,7 @@ class CentredDesign:
                 if len(wanted) < part.expansion.width:
                     block = block[:, wanted - part.span.start]
                 block -= centre
-                np.multiply(block, factor, out=matrix[piece, first:last])
+                np.multiply(block.T, factor[:, None], out=matrix.T[first:last, piece])
         return matrix
 
     def sums(self, row_weights: Array) -> Array:
@@ -140,5 +145,7 @@ def _per_feature(setting: PerFeature, expansion: Expansion, default: float) -> A
     for key in setting:
         if key not in known:
             raise ValueError(unknown_name("covariate", key, known))
-    by_source = [min((setting[each] for each in sources if each in setting), default=default) for _, sources in labels]
+    by_source = [
+        min((setting[each] for each in sources if each in setting), default=default) for _, sources in labels
+    ]
     return np.array([setting.get(name, other) for (name, _), other in zip(labels, by_source, strict=True)])

@@ -67,7 +67,9 @@ class Products(Expansion):
         self.scales = decay ** (np.array([len(term) for term in terms]) - 1.0)
         # Shorter terms are padded with −1, where `read` puts a column of ones.
         longest = max(map(len, terms), default=1)
-        self.factors = np.array([term + (-1,) * (longest - len(term)) for term in terms], int).reshape(-1, longest)
+        self.factors = np.array([term + (-1,) * (longest - len(term)) for term in terms], int).reshape(
+            -1, longest
+        )
 
     def read(self, covariates: Covariates, rows: Array) -> Array:
         columns = np.vstack([self.standardiser.read(covariates, rows).T, np.ones(len(rows))])

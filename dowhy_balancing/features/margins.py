@@ -24,8 +24,12 @@ class Margin:
             order = np.argsort(values)
             ascending, reached = values[order], np.r_[0.0, np.cumsum(weights[order])]
         levels = np.arange(1, bins) * (reached[-1] / bins)
-        below, above = (np.searchsorted(reached[1:], levels + nudge * reached[-1]) for nudge in (-1e-10, 1e-10))
+        below, above = (
+            np.searchsorted(reached[1:], levels + nudge * reached[-1]) for nudge in (-1e-10, 1e-10)
+        )
         knots = np.unique(np.r_[ascending[0], (ascending[below] + ascending[above]) / 2, ascending[-1]])
         knots = knots[np.r_[True, np.diff(knots) > 1e-13 * np.abs(knots[1:])]]
-        start, stop = (reached[np.searchsorted(ascending, knots, side)] / reached[-1] for side in ("left", "right"))
+        start, stop = (
+            reached[np.searchsorted(ascending, knots, side)] / reached[-1] for side in ("left", "right")
+        )
         return cls(knots, (start + stop) / 2, np.sqrt((1 - ((stop - start) ** 3).sum()) / 12))

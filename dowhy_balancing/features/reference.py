@@ -70,7 +70,9 @@ class Reference:
 
     def standardiser(self, columns: Array) -> Standardiser:
         moments = self.sample.moments
-        return Standardiser(columns, moments.overall_mean[columns], np.sqrt(moments.overall_variance[columns]))
+        return Standardiser(
+            columns, moments.overall_mean[columns], np.sqrt(moments.overall_variance[columns])
+        )
 
     @cached_property
     def distinct(self) -> Array:

@@ -34,7 +34,7 @@ def unmodelled_bias(dual: Dual, shares: Array, matrix: Array, y: Array, fit: Rid
         return 0.0
 
     columns = np.arange(first.span.stop)
-    linear = matrix.take(columns, axis=1)
+    linear = matrix[:, : len(columns)]
     on_means = replace(
         dual.problem,
         design=DenseDesign(linear),

@@ -18,4 +18,4 @@ def tempered(weights: Array, size: float) -> Array:
     ascending = np.sort(weights)
     above = np.arange(len(weights))[::-1]
     sizes = (np.cumsum(ascending) + above * ascending) ** 2 / (np.cumsum(ascending**2) + above * ascending**2)
-    return np.minimum(weights, ascending[max(np.count_nonzero(sizes >= size) - 1, 0)])
+    return np.minimum(weights, np.interp(size, sizes[::-1], ascending[::-1]))

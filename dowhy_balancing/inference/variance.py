@@ -29,8 +29,8 @@ def combine(arms: Sequence[WeightedArm], errors: Sequence[ArmError], rows: int) 
         bias_variance += arm.coefficient**2 * error.bias_variance
 
     for arm, error in zip(arms, errors, strict=True):
-        instability += (influence[arm.rows] @ influence[arm.rows]) ** 2 / error.dof
-    variance = influence @ influence + bias_variance
+        instability += float(influence[arm.rows] @ influence[arm.rows]) ** 2 / error.dof
+    variance = float(influence @ influence) + bias_variance
     # Welch and Satterthwaite's degrees of freedom, over the arms.
     dof = variance**2 / instability if instability > 0 else np.inf
     return Uncertainty(influence, variance, dof, bias)

@@ -48,6 +48,8 @@ class Loss:
         self._row_norms: Array | None = None
 
     def indices(self, theta: Array) -> Array:
+        if not theta[1:].any():
+            return self.matrix[:, 0] * theta[0]  # A cold start needs no pass over the features.
         return self.matrix @ theta
 
     def at(self, theta: Array, indices: Array) -> Point:

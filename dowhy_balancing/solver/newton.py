@@ -17,7 +17,7 @@ class Curvature:
     def __init__(self, loss: Loss) -> None:
         rows, width = loss.matrix.shape
         self.loss = loss
-        self.sample_size = max(1000, 16 * width, 2 * rows // width)
+        self.sample_size = max(16 * width, 3 * max(rows, 100_000) // width)
         # Below this size a fresh Hessian costs no more than the bookkeeping that would avoid it.
         self.cheap = rows * width * width < 2e5
         self.matrix: Array | None = None

@@ -25,7 +25,7 @@ class DenseDesign:
     matrix: Array
 
     def take(self, columns: Array) -> Array:
-        return self.matrix if len(columns) == self.matrix.shape[1] else self.matrix.take(columns, axis=1)
+        return self.matrix if len(columns) == self.matrix.shape[1] else self.matrix[:, columns]
 
     def sums(self, row_weights: Array) -> Array:
         return row_weights @ self.matrix

@@ -29,7 +29,20 @@ class Estimate:
 
     @cached_property
     def value(self) -> float:
-        return float(sum(arm.coefficient * (arm.shares @ self.outcome[arm.rows]) for arm in self.weighting.arms))
+        return float(
+            sum(arm.coefficient * (arm.shares @ self.outcome[arm.rows]) for arm in self.weighting.arms)
+        )
+
+    @property
+    def unadjusted(self) -> float:
+        """The same contrast with no balancing."""
+        weights, arms = self.weighting.sample.weights, self.weighting.arms
+        return float(
+            sum(
+                arm.coefficient * np.average(self.outcome[arm.rows], weights=weights[arm.rows])
+                for arm in arms
+            )
+        )
 
     @cached_property
     def effect(self) -> Effect:

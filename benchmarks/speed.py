@@ -1,0 +1,108 @@
+"""Time to fit ATT weights, as ratios to the Python peers in the same run."""
+
+import subprocess
+import sys
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from dowhy_balancing import BalancingWeights
+
+from . import designs
+from .harness import peak_bytes, seconds, show
+
+
+def worst_smd(X, t, control_weights):
+    treated, controls = X[t == 1], X[t == 0]
+    gap = treated.mean(axis=0) - control_weights @ controls / control_weights.sum()
+    return np.abs(gap / treated.std(axis=0, ddof=1)).max()
+
+
+def ours(X, t, **options):
+    taken, fit = seconds(lambda: BalancingWeights(target="att", **options).fit(X, t), budget=3)
+    return taken, worst_smd(X, t, fit.weights_[t == 0])
+
+
+def calibration(X, t, objective):
+    import empirical_calibration as peer
+
+    standard = (X - X.mean(axis=0)) / X.std(axis=0)
+    controls, treated = standard[t == 0], standard[t == 1]
+    taken, (weights, _) = seconds(
+        lambda: peer.calibrate(controls, treated, objective=peer.Objective[objective])
+    )
+    return taken, worst_smd(X, t, weights), "empirical-calibration"
+
+
+def ebal(X, t):
+    from ebal import ebal_bin
+
+    standard = pd.DataFrame((X - X.mean(axis=0)) / X.std(axis=0))
+    peer = ebal_bin(print_level=-1, constraint_tolerance=1e-8, PCA=False)
+    taken, result = seconds(lambda: peer.ebalance(t, standard, np.zeros(len(t))))
+    return taken, worst_smd(X, t, np.asarray(result["w"]).ravel()[t == 0]), "ebal"
+
+
+def compared(problem, target, mine, *peers):
+    (taken, smd), (peer_taken, peer_smd, peer) = mine, min(peers)
+    row = {"problem": problem, "seconds": taken, "smd": smd, "against": peer, "its seconds": peer_taken}
+    return row | {"its smd": peer_smd, "ratio": peer_taken / taken, "target": target}
+
+
+def exact():
+    rows = []
+    for n, p, target in [(2000, 10, 1), (100_000, 50, 5), (1_000_000, 50, 8), (50_000, 500, 5)]:
+        X, t = designs.timing_data(n, p)
+        mine = ours(X, t, method="entropy")
+        rows.append(compared(f"entropy {n:,} x {p}", target, mine, calibration(X, t, "ENTROPY"), ebal(X, t)))
+        if n == 1_000_000:
+            memory = peak_bytes(lambda X=X, t=t: BalancingWeights("entropy", "att").fit(X, t)) / X.nbytes
+            rows[-1]["memory/input"] = memory
+            rows.append(
+                compared(
+                    f"stable {n:,} x {p}", 4, ours(X, t, method="stable"), calibration(X, t, "QUADRATIC")
+                )
+            )
+        if n == 100_000:
+            tolerant = ours(X, t, method="stable", tolerance=0.02)
+            own = (*ours(X, t, method="stable"), "our exact fit")
+            rows.append(compared(f"stable, 0.02, {n:,} x {p}", 0.5, tolerant, own))
+    show("Weights on means", rows)
+
+
+def through_dowhy():
+    from dowhy import CausalModel
+
+    data = designs.nsw_cps()
+    model = CausalModel(data, "treat", "re78", common_causes=list(data.columns.drop(["treat", "re78"])))
+    estimand = model.identify_effect(proceed_when_unidentifiable=True)
+
+    def interval(name):
+        estimate = model.estimate_effect(
+            estimand, f"backdoor.{name}", target_units="att", confidence_intervals=True
+        )
+        return estimate.get_confidence_intervals()
+
+    mine = seconds(lambda: interval("balancing_weights"))[0], None
+    peer = seconds(lambda: interval("propensity_score_weighting"))[0], None, "propensity_score_weighting"
+    show("Estimate and interval through DoWhy", [compared("NSW+CPS", 20, mine, peer)])
+
+
+def start_up():
+    """The finder's share of start-up, from Python's own import timer."""
+    command = [sys.executable, "-X", "importtime", "-c", "pass"]
+    logs = [subprocess.run(command, capture_output=True, text=True).stderr for _ in range(20)]
+    lines = [line for log in logs for line in log.splitlines() if "_dowhy_balancing_finder" in line]
+    show(
+        "Start-up",
+        [{"milliseconds": np.median([int(line.split("|")[1]) for line in lines]) / 1000, "target": 2}],
+    )
+
+
+PARTS = {"exact": exact, "dowhy": through_dowhy, "start-up": start_up}
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    for part in sys.argv[1:] or PARTS:
+        PARTS[part]()

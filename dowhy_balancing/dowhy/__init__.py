@@ -1,0 +1,1 @@
+"""The adapters that DoWhy loads through entry points. They hold no statistics."""

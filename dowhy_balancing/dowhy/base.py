@@ -1,0 +1,236 @@
+"""DoWhy's estimator contract, met once for all of our estimators."""
+
+import copy
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from dowhy.causal_estimator import CausalEstimate, CausalEstimator
+
+from ..errors import DataError, unknown_name
+from ..inference import Effect
+from .question import Question, ask
+
+_DOWHY_OPTIONS = [name for name in inspect.signature(CausalEstimator).parameters if name != "_"][1:]
+_KEEP: Any = object()
+
+
+@dataclass
+class Answer:
+    """What one call of `estimate_effect` found. Every copy of the estimator from that call shares it."""
+
+    #: Has `value` and `unadjusted`, and an `effect` that is computed when first read.
+    estimate: Any
+    #: The fitted model, such as a `BalancingWeights`.
+    model: Any
+    bootstrap: Any = None
+    bootstrap_null: Any = None
+
+
+class BalancingEstimate(CausalEstimate):
+    """DoWhy's estimate, with our own results attached."""
+
+    @property
+    def balancing(self) -> Any:
+        """The fitted model."""
+        return self.estimator._answer.model
+
+    @property
+    def effect(self) -> Effect:
+        return self.estimator._answer.estimate.effect
+
+
+class PluginEstimator(CausalEstimator, ABC):
+    """A subclass names its options and answers a `Question`."""
+
+    OPTIONS: ClassVar[tuple[str, ...]]
+    #: How the prefix of the method name may begin.
+    IDENTIFIERS: ClassVar[tuple[str, ...]] = ("backdoor", "general_adjustment")
+
+    def __init__(self, identified_estimand: Any, **keywords: Any) -> None:
+        # DoWhy unpacks `init_params` itself, but `fit_params` would never reach a bootstrap's refits.
+        keywords = {
+            **(keywords.pop("init_params", None) or {}),
+            **(keywords.pop("fit_params", None) or {}),
+            **keywords,
+        }
+        for name in keywords:
+            if name not in self.OPTIONS and name not in _DOWHY_OPTIONS:
+                raise ValueError(unknown_name("keyword in method_params", name, self.OPTIONS))
+        self._answer: Answer | None = None
+        super().__init__(identified_estimand, **{k: v for k, v in keywords.items() if k in _DOWHY_OPTIONS})
+        self.options = {name: value for name, value in keywords.items() if name in self.OPTIONS}
+        self._is_refit = False
+        self._effect_modifier_names: list[str] = []
+        self.update_input(1, 0, "ate")
+
+    @abstractmethod
+    def _respond(self, question: Question) -> tuple[Any, Any]:
+        """The estimate and the fitted model."""
+
+    def fit(self, data: pd.DataFrame, effect_modifier_names: list[str] | None = None, **_: Any) -> Any:
+        """Weights depend on the target, which DoWhy only gives to `estimate_effect`. So that fits them."""
+        self._check_estimand()
+        self._set_effect_modifiers(data, effect_modifier_names)
+        self._answer = None
+        return self
+
+    def estimate_effect(
+        self,
+        data: pd.DataFrame,
+        treatment_value: Hashable = _KEEP,
+        control_value: Hashable = _KEEP,
+        target_units: Any = _KEEP,
+        **_: Any,
+    ) -> BalancingEstimate:
+        # The bootstrap significance test leaves out the arms, and must get those of the original call.
+        self.update_input(
+            self._agreed("treatment_value", treatment_value, 1),
+            self._agreed("control_value", control_value, 0),
+            self._agreed("target", target_units, "ate"),
+        )
+        self._check_estimand()
+        estimand = copy.copy(self._target_estimand)  # Later calls change the shared one.
+        question = ask(data, estimand, self._treatment_value, self._control_value, self._target_units)
+        try:
+            found, model = self._respond(question)
+        except DataError as error:
+            if hint := self._is_refit and _refuter_hint(question):
+                raise DataError(f"{error} {hint}") from None
+            raise
+        self._answer = Answer(found, model)
+
+        estimate = BalancingEstimate(
+            data=data,
+            treatment_name=estimand.treatment_variable,
+            outcome_name=estimand.outcome_variable[0],
+            estimate=found.value,
+            target_estimand=estimand,
+            realized_estimand_expr=self.construct_symbolic_estimator(estimand),
+            control_value=self._control_value,
+            treatment_value=self._treatment_value,
+        )
+        # With fit_estimator=False DoWhy calls this object again, and the estimate must keep its results.
+        own = copy.copy(self)
+        own._target_estimand = estimand
+        estimate.add_estimator(own)
+        return estimate
+
+    def _agreed(self, option: str, given: Any, default: Any) -> Any:
+        """A setting that may come as an argument of `estimate_effect` or in `method_params`."""
+        if given is _KEEP:
+            given = getattr(self, "_target_units" if option == "target" else f"_{option}")
+        if option not in self.options:
+            return given
+        chosen = self.options[option]
+        if not (self._is_refit or given is chosen or (np.isscalar(given) and given in (default, chosen))):
+            raise ValueError(
+                f"method_params has {option}={chosen!r}, but the call has {given!r}. Give only one."
+            )
+        return chosen
+
+    def _check_estimand(self) -> None:
+        estimand = self._target_estimand
+        if not (estimand.identifier_method or self.IDENTIFIERS[0]).startswith(self.IDENTIFIERS):
+            raise ValueError(
+                f"This estimator needs the {self.IDENTIFIERS[0]!r} estimand, but was given "
+                f"{estimand.identifier_method!r}. Begin the method name with '{self.IDENTIFIERS[0]}.', and "
+                "give a refuter an estimand that no other kind of method has used since."
+            )
+        for role, names in (
+            ("treatment", estimand.treatment_variable),
+            ("outcome", estimand.outcome_variable),
+        ):
+            if len(names) != 1:
+                raise ValueError(f"This estimator takes one {role}, not {names}. Build a model for each.")
+
+    def get_new_estimator_object(
+        self,
+        identified_estimand: Any,
+        test_significance: Any = False,
+        evaluate_effect_strength: bool = False,
+        confidence_intervals: Any = None,
+    ) -> "PluginEstimator":
+        """The estimator that a refuter refits: the same options, and none of the results."""
+        new = copy.copy(self)
+        new._answer, new._is_refit = None, True
+        new._target_estimand = identified_estimand
+        new._significance_test, new._effect_strength_eval = test_significance, evaluate_effect_strength
+        if confidence_intervals is not None:
+            new._confidence_intervals = confidence_intervals
+        return new
+
+    def _encode(self, data: pd.DataFrame, encoder_name: str) -> pd.DataFrame:
+        """DoWhy's encoding would reset the index and drop a level. We encode for ourselves, later."""
+        return data
+
+    def construct_symbolic_estimator(self, estimand: Any) -> str:
+        covariates = "+".join(map(str, estimand.get_adjustment_set() or [])) or "nothing"
+        return f"b: {estimand.outcome_variable[0]}~{estimand.treatment_variable[0]}, balanced on {covariates}"
+
+    def _effect(self, method: Any) -> Effect:
+        if method not in (None, True, "default"):
+            raise ValueError(unknown_name("inference method", method, ["default", "bootstrap"]))
+        if self._answer is None:
+            raise ValueError("Call estimate_effect before asking for intervals or tests.")
+        return self._answer.estimate.effect
+
+    def _estimate_confidence_intervals(
+        self, confidence_level: float | None = None, method: Any = None, **_: Any
+    ) -> tuple[float, float]:
+        return self._effect(method).conf_int(confidence_level or self.confidence_level)
+
+    def _estimate_std_error(self, method: Any = None, **_: Any) -> float:
+        return self._effect(method).std_error
+
+    def _test_significance(self, estimate_value: float, method: Any = None, **_: Any) -> dict[str, float]:
+        return {"p_value": self._effect(method).p_value}
+
+    def estimate_effect_naive(self, data: pd.DataFrame) -> CausalEstimate:
+        assert self._answer is not None
+        return CausalEstimate(
+            data,
+            None,
+            None,
+            self._answer.estimate.unadjusted,
+            None,
+            None,
+            self._control_value,
+            self._treatment_value,
+        )
+
+    # DoWhy keeps its bootstrap draws on the estimator. They belong to one answer, and go when it does.
+
+    @property
+    def _bootstrap_estimates(self) -> Any:
+        return self._answer and self._answer.bootstrap
+
+    @_bootstrap_estimates.setter
+    def _bootstrap_estimates(self, draws: Any) -> None:
+        if self._answer:
+            self._answer.bootstrap = draws
+
+    @property
+    def _bootstrap_null_estimates(self) -> Any:
+        return self._answer and self._answer.bootstrap_null
+
+    @_bootstrap_null_estimates.setter
+    def _bootstrap_null_estimates(self, draws: Any) -> None:
+        if self._answer:
+            self._answer.bootstrap_null = draws
+
+
+def _refuter_hint(question: Question) -> str:
+    values = question.treatment.nunique()
+    if question.treatment.name == "placebo" and values == 1:
+        return 'DoWhy\'s default placebo turns a float treatment into all zeros: use placebo_type="permute".'
+    if question.treatment.dtype.kind == "f" and values > len(question.treatment) / 2:
+        return (
+            "A linear confounder makes the treatment continuous: use "
+            'confounders_effect_on_treatment="binary_flip".'
+        )
+    return ""
