@@ -16,6 +16,14 @@ def tempered(weights: Array, size: float) -> Array:
         return weights
     weights = weights + 1e-12 * weights.max()  # Lets rows of zero weight in, when the others are too few.
     ascending = np.sort(weights)
+    sums, squares = np.cumsum(ascending), np.cumsum(ascending**2)
     above = np.arange(len(weights))[::-1]
-    sizes = (np.cumsum(ascending) + above * ascending) ** 2 / (np.cumsum(ascending**2) + above * ascending**2)
-    return np.minimum(weights, np.interp(size, sizes[::-1], ascending[::-1]))
+    sizes = (sums + above * ascending) ** 2 / (squares + above * ascending**2)
+    last = max(int(np.count_nonzero(sizes >= size)) - 1, 0)
+    # The cap lies between that weight and the next, where the effective size is a quadratic in it.
+    capped, total = above[last], sums[last]
+    lead = capped * (size - capped)
+    if lead <= 0:
+        return np.minimum(weights, ascending[last])
+    root = np.sqrt(max((capped * total) ** 2 + lead * (total**2 - size * squares[last]), 0.0))
+    return np.minimum(weights, (capped * total + root) / lead)

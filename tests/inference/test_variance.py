@@ -109,5 +109,6 @@ def test_the_interval_is_that_of_a_folded_normal(bias):
 
 def test_tempering_caps_no_more_than_it_must():
     weights = np.random.default_rng(0).lognormal(sigma=2, size=500)
-    assert effective_size(tempered(weights, 100)) == pytest.approx(100, rel=0.01)
+    assert effective_size(tempered(weights, 100)) == pytest.approx(100)
+    assert effective_size(tempered(weights * (np.arange(500) < 12), 100)) == pytest.approx(100)
     assert tempered(weights, 2) is weights
