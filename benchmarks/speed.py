@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -71,6 +72,40 @@ def exact():
     show("Weights on means", rows)
 
 
+def stated(problem, call, target, unit=1.0):
+    """For peers in R, whose times are a stated baseline. `unit` is the seconds that the target counts in."""
+    taken = seconds(call)[0]
+    return {"problem": problem, "seconds": taken, "measured": taken / unit, "at most": target}
+
+
+def tolerances():
+    X, t = designs.timing_data(50_000, 500)
+    one_pass = seconds(lambda: np.ones(len(X)) @ X)[0]
+    model = BalancingWeights("entropy", "att", tolerance=0.02)
+    values = np.geomspace(model.path(X, t, tolerances=1)["tolerance"][0], 0.02, 100)
+    rows = [
+        stated("0.02, 50,000 x 500, in passes", lambda: model.fit(X, t), 28, one_pass),
+        stated("its path, in passes", lambda: model.path(X, t, tolerances=values), 200, one_pass),
+    ]
+    X, t = designs.timing_data(2000, 2000)
+    model = BalancingWeights("entropy", "att", tolerance=0.1)
+    values = np.geomspace(model.path(X, t, tolerances=1)["tolerance"][0], 0.1, 100)
+    rows += [
+        stated("0.1, 2,000 x 2,000", lambda: model.fit(X, t), 0.039),
+        stated("its path", lambda: model.path(X, t, tolerances=values), 0.22),
+    ]
+    show("Entropy weights with a tolerance", rows)
+
+
+def kernels():
+    rows = []
+    for method, n, target in [("energy", 4000, 2.1), ("kernel", 2000, 1), ("kernel", 200_000, 20)]:
+        fit = partial(BalancingWeights(method, "att").fit, *designs.timing_data(n, 10))
+        rows.append(stated(f"{method} {n:,} x 10", fit, target) | {"GB": peak_bytes(fit) / 1e9})
+    fit = partial(BalancingWeights("lipschitz", "att").fit, *designs.timing_data(4000, 10))
+    show("Kernels", [*rows, stated("lipschitz 4,000 x 10", fit, None)])
+
+
 def through_dowhy():
     from dowhy import CausalModel
 
@@ -100,7 +135,13 @@ def start_up():
     )
 
 
-PARTS = {"exact": exact, "dowhy": through_dowhy, "start-up": start_up}
+PARTS = {
+    "exact": exact,
+    "tolerances": tolerances,
+    "kernels": kernels,
+    "dowhy": through_dowhy,
+    "start-up": start_up,
+}
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")

@@ -1,71 +1,207 @@
 """The named methods. Each is a choice of features, dispersion and penalty for the one solver."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from numbers import Real
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+from scipy.special import ndtri
 
 from .errors import unknown_name
-from .features import FeatureBlock, Interactions, Kernel, Means, Ramps
-from .features.block import PerFeature
-from .solver import Dispersion, Entropy, Logistic, NonNegative
+from .features import FeatureBlock, Formula, Interactions, Kernel, Means, Ramps, Transformer
+from .features.reference import Reference
+from .solver import Dispersion, Entropy, Logistic, NonNegative, Quadratic
 
 #: From the share of the target that the reweighted arm makes up, to a dispersion.
-DispersionRule = Callable[[float], Dispersion]
-#: From the user's tolerance and penalty, to the blocks to balance.
-FeatureRule = Callable[[PerFeature | None, float | None], list[FeatureBlock]]
-
-DISPERSIONS: dict[str, DispersionRule] = {
+DISPERSIONS: dict[str, Callable[[float], Dispersion]] = {
     "entropy": lambda share: Entropy(),
     "nonnegative": lambda share: NonNegative(),
+    "quadratic": lambda share: Quadratic(),
     "logistic": Logistic,
 }
 
 
-def _means(tolerance: PerFeature | None, penalty: float | None) -> list[FeatureBlock]:
+@dataclass(frozen=True)
+class Shape:
+    """What a method may know of the data when it chooses its features."""
+
+    reference: Reference
+    #: The rows of the smallest arm that is reweighted.
+    rows: int
+
+    @property
+    def is_wide(self) -> bool:
+        return self.reference.sample.covariates.width > max(self.rows / 2, 20)
+
+
+FeatureRule = Callable[[Any, Any, Shape], list[FeatureBlock]]
+
+
+def _means(tolerance: Any, penalty: Any, shape: Shape) -> list[FeatureBlock]:
     return [Means(tolerance=tolerance, penalty=penalty)]
 
 
-def _means_shape_and_interactions(tolerance: PerFeature | None, penalty: float | None) -> list[FeatureBlock]:
-    """Sections 5.1.3 and 5.2: means almost exactly, and nonlinear terms as far as they come cheaply."""
-    penalty = 0.6 if penalty is None else penalty
-    means = Means(penalty=penalty / 20) if tolerance is None else Means(tolerance=tolerance)
-    products = Interactions(lowest=2, powers=True, among=12, decay=None, penalty=5 * penalty)
-    return [means, Ramps(penalty=penalty), products, Kernel(penalty=penalty)]
+def _tight_means(tolerance: Any, penalty: float, shape: Shape) -> list[FeatureBlock]:
+    """Almost exact, but with a solution always."""
+    if tolerance is not None:
+        return [Means(tolerance=tolerance)]
+    if not shape.is_wide:
+        return [Means(penalty=penalty / 20)]
+    # The rows cannot meet a constraint for every column. A gap that chance cannot explain is bias, so
+    # those columns are balanced tightly. The others are only drawn in towards the range of chance.
+    reference, sample = shape.reference, shape.reference.sample
+    chance = np.sqrt(sum(1 / len(rows) for rows in sample.treatment.arms))
+    beyond = np.flatnonzero(np.abs(reference.contrast) > chance * ndtri(1 - 0.5 / sample.covariates.width))
+    names = [sample.covariates.names[j] for j in reference.most_different(beyond, shape.rows // 10)]
+    return [
+        Means(columns=names, penalty=penalty / 2),
+        Means(tolerance=2 * chance, penalty=penalty * shape.rows / 2),
+    ]
+
+
+def _default(tolerance: Any, penalty: Any, shape: Shape) -> list[FeatureBlock]:
+    """Sections 5.1.3 and 5.2: the means, and nonlinear terms as far as they come cheaply."""
+    means = _tight_means(tolerance, penalty, shape)
+    if shape.is_wide or shape.reference.sample.covariates.is_sparse:
+        return means
+    return [
+        *means,
+        Ramps(among=100, penalty=penalty),
+        Interactions(lowest=2, powers=True, among=12, decay=None, penalty=5 * penalty),
+        Kernel(rank=100, ranks=True, penalty=penalty),
+    ]
+
+
+def _kernel(tolerance: Any, penalty: Any, shape: Shape) -> list[FeatureBlock]:
+    """A Gaussian kernel cannot follow a trend out into the tails, so the means come with it."""
+    return [*_tight_means(tolerance, penalty, shape), Kernel(penalty=penalty)]
+
+
+def _energy(tolerance: Any, penalty: Any, shape: Shape) -> list[FeatureBlock]:
+    return [*([] if tolerance is None else [Means(tolerance=tolerance)]), Kernel("energy", penalty=penalty)]
+
+
+def _for_inference(tolerance: Any, penalty: Any, shape: Shape) -> list[FeatureBlock]:
+    """A method that balances no features still needs some, to estimate the bias that it leaves."""
+    return _default(None, 1.0, shape)
 
 
 @dataclass(frozen=True)
 class Method:
     dispersion: str
     features: FeatureRule = _means
-    #: Whether to refuse weights that leave a covariate far out, or that rest on a handful of rows.
-    guarded: bool = False
+    #: Used when the user gives neither a tolerance nor a penalty.
+    tolerance: str | None = None
+    #: Likewise. Features other than plain means keep it beside a tolerance, which then binds the means.
+    penalty: float | None = None
+    #: "balance" refuses a covariate left far out, or weight on a handful of rows. "overlap" refuses a
+    #: covariate left far out only if no weights at all could do better.
+    guard: Literal["balance", "overlap"] | None = None
+    #: How the arms of an ATE are tied together, if they are not each reweighted on their own.
+    coupling: Literal["propensity", "distance"] | None = None
+    #: Whether imbalance is a transport distance, which only the primal can state.
+    transport: bool = False
 
 
 METHODS = {
-    "auto": Method("entropy", _means_shape_and_interactions, guarded=True),
+    "auto": Method("entropy", _default, penalty=0.6, guard="balance"),
     "entropy": Method("entropy"),
     "stable": Method("nonnegative"),
     "calibrated": Method("logistic"),
+    "cbps": Method("logistic", coupling="propensity"),
+    "minimax": Method("quadratic", penalty=1.0),
+    "lasso": Method("quadratic", tolerance="auto"),
+    "regression": Method("quadratic"),
+    "kernel": Method("nonnegative", _kernel, penalty=0.1, guard="overlap"),
+    "energy": Method("nonnegative", _energy, penalty=5e-5, guard="overlap", coupling="distance"),
+    "lipschitz": Method("nonnegative", _for_inference, penalty=1.0, guard="overlap", transport=True),
 }
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """A method with the user's settings applied."""
+    """A method with the user's settings applied. `tolerance` or `penalty` may still be "auto"."""
 
     name: str
-    blocks: list[FeatureBlock]
-    dispersion: str
-    guarded: bool
+    method: Method
+    features: tuple[FeatureBlock, ...] | None
+    dispersion: str | Dispersion
+    tolerance: Any
+    penalty: Any
+    max_weight: float | None
+    guard: str | None
+
+    def blocks(self, shape: Shape) -> list[FeatureBlock]:
+        if self.features is None:
+            return self.method.features(self.tolerance, self.penalty, shape)
+        return [
+            replace(block, tolerance=self.tolerance, penalty=self.penalty)
+            if block.tolerance is None and block.penalty is None
+            else block
+            for block in self.features
+        ]
+
+    def dispersion_for(self, share: float) -> Dispersion:
+        return DISPERSIONS[self.dispersion](share) if isinstance(self.dispersion, str) else self.dispersion
+
+    @property
+    def to_tune(self) -> str | None:
+        """The setting that is "auto", if one is."""
+        return next((name for name in ("tolerance", "penalty") if isinstance(getattr(self, name), str)), None)
 
 
-def resolve_method(name: str, tolerance: PerFeature | None, penalty: float | None) -> Recipe:
+def resolve_method(
+    name: str,
+    features: Any = None,
+    dispersion: str | Dispersion | None = None,
+    tolerance: Any = None,
+    penalty: Any = None,
+    max_weight: float | None = None,
+) -> Recipe:
+    """Check the settings, before any data are read."""
     if not isinstance(name, str) or name not in METHODS:
         raise ValueError(unknown_name("method", name, METHODS))
-    for each in tolerance.values() if isinstance(tolerance, Mapping) else [tolerance]:
-        if each is not None and not (isinstance(each, Real) and float(each) >= 0):
-            raise ValueError(f"tolerance must be zero or more, or a mapping of such numbers, not {each!r}.")
-    if penalty is not None and not (isinstance(penalty, Real) and 0 <= penalty < float("inf")):
-        raise ValueError(f"penalty must be a finite number, zero or more, not {penalty!r}.")
     method = METHODS[name]
-    return Recipe(name, method.features(tolerance, penalty), method.dispersion, method.guarded)
+    given = {"features": features, "dispersion": dispersion, "tolerance": tolerance, "max_weight": max_weight}
+    if method.transport and (extra := [key for key, value in given.items() if value is not None]):
+        raise ValueError(
+            f"method={name!r} does not support {extra[0]}: it balances a distance, under a penalty."
+        )
+    if dispersion is not None and method.coupling == "propensity":
+        raise ValueError(
+            f"method={name!r} does not support dispersion: its weights come from a logistic model."
+        )
+    if not (dispersion is None or isinstance(dispersion, Dispersion) or dispersion in list(DISPERSIONS)):
+        raise ValueError(unknown_name("dispersion", dispersion, DISPERSIONS))
+    if max_weight is not None and not (isinstance(max_weight, int | float | np.number) and max_weight > 1):
+        raise ValueError(f"max_weight must be above 1, since weights average one, not {max_weight!r}.")
+    automatic = [isinstance(each, str) and each == "auto" for each in (tolerance, penalty)]
+    if all(automatic):
+        raise ValueError('Only one of tolerance and penalty can be "auto".')
+    Means(tolerance=None if automatic[0] else tolerance, penalty=None if automatic[1] else penalty)
+
+    chose = tolerance is not None or penalty is not None
+    guard = None if method.guard == "overlap" and chose else method.guard
+    if not chose:
+        tolerance, penalty = method.tolerance, method.penalty
+    elif penalty is None and features is None and method.features is not _means:
+        penalty = method.penalty
+    blocks = None if features is None else _as_blocks(features)
+    return Recipe(
+        name, method, blocks, dispersion or method.dispersion, tolerance, penalty, max_weight, guard
+    )
+
+
+def _as_blocks(features: Any) -> tuple[FeatureBlock, ...]:
+    if isinstance(features, FeatureBlock):
+        return (features,)
+    if isinstance(features, str):
+        return (Formula(features),)
+    if hasattr(features, "fit") and hasattr(features, "transform"):
+        return (Transformer(features),)
+    if isinstance(features, Sequence) and features:
+        return tuple(block for each in features for block in _as_blocks(each))
+    raise ValueError(
+        "features must be a block from dowhy_balancing.features, a formula, a scikit-learn transformer or a "
+        f"list of them, not {features!r}."
+    )

@@ -75,3 +75,18 @@ BINARY = [
     Case("nhefs", "stable", "att", 3.233495374, 699.3912224, surveyed=True),
 ]
 # fmt: on
+
+CBPS = [
+    Case("nsw_cps", "cbps", "ate", -2428.955839, 1506.317876, std_error=1242.76472),
+    Case("nhefs", "cbps", "ate", 3.31830995, 1130.356435, std_error=0.4894897122),
+    Case("lalonde", "cbps", "ate", 618.9157667, 279.9871588, std_error=1127.965068),
+]
+
+#: With the tolerance on the means, if any.
+ENERGY = [
+    (Case("nhefs", "energy", "att", 3.488249073, 486.6129394), None),
+    (Case("nhefs", "energy", "ate", 3.332280347, 822.894752, std_error=0.5597133864), None),
+    (Case("lalonde", "energy", "att", 613.9799716, 41.81503516), None),
+    (Case("lalonde", "energy", "ate", 90.31220863, 165.4192144, std_error=1031.720581), None),
+    (Case("lalonde", "energy", "att", 630.1789455, 41.42613606), 0.0),
+]

@@ -4,7 +4,7 @@ import pytest
 
 from dowhy_balancing import BalanceError, BalancingWeights
 from tests import datasets
-from tests.peer_figures import BINARY
+from tests.peer_figures import BINARY, CBPS, ENERGY
 
 
 def tolerance_mapping(case, X, t):
@@ -25,7 +25,7 @@ def tolerance_mapping(case, X, t):
     return mapping
 
 
-@pytest.mark.parametrize("case", BINARY, ids=lambda case: "-".join(map(str, case[:3] + case[6:])))
+@pytest.mark.parametrize("case", BINARY + CBPS, ids=lambda case: "-".join(map(str, case[:3] + case[6:])))
 def test_matches_the_peers(case):
     X, t, y = getattr(datasets, case.data)()
     tolerance = tolerance_mapping(case, X, t) if case.tolerance else None
@@ -47,3 +47,15 @@ def test_what_the_peers_cannot_solve_is_refused(method, target):
     X, t, _ = datasets.nsw_cps()
     with pytest.raises(BalanceError, match="The ATT can be estimated"):
         BalancingWeights(method, target).fit(X, t)
+
+
+@pytest.mark.parametrize(("case", "tolerance"), ENERGY)
+def test_energy_matches_weightit(case, tolerance):
+    X, t, y = getattr(datasets, case.data)()
+    fit = BalancingWeights("energy", case.target, tolerance=tolerance).fit(X, t)
+    effect, controls = fit.effect(y, variance="sandwich"), fit.weights_[t == 0]
+    # WeightIt keeps every weight above 1e-8, and its own two solver settings differ by 1e-5 of this error.
+    assert effect.value == pytest.approx(case.estimate, abs=1e-5 * effect.std_error)
+    assert controls.sum() ** 2 / (controls**2).sum() == pytest.approx(case.control_size, rel=1e-5)
+    if case.std_error:
+        assert effect.std_error == pytest.approx(case.std_error, rel=1e-5)

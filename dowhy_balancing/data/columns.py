@@ -3,6 +3,7 @@
 import re
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -46,6 +47,9 @@ class Numeric:
             out[gaps, 0] = self.fill
             out[:, 1] = gaps
 
+    def decode(self, block: Array) -> dict[Hashable, Any]:
+        return dict(zip(self.names, block.T, strict=True))
+
 
 @dataclass(frozen=True)
 class Categorical:
@@ -74,6 +78,10 @@ class Categorical:
 
     def write(self, parsed: Array, out: Array) -> None:
         out[np.arange(len(parsed)), parsed] = 1.0  # A gap has code −1, and so marks the last column.
+
+    def decode(self, block: Array) -> dict[Hashable, Any]:
+        levels = self.levels + ("missing",) * (self.has_gaps and "missing" not in self.levels)
+        return {self.name: pd.Categorical.from_codes(block.argmax(axis=1).clip(max=len(levels) - 1), levels)}
 
 
 Column = Numeric | Categorical

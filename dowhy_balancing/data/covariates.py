@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from .._types import Array
 from ..errors import DataError, listing
@@ -17,13 +18,16 @@ from .columns import Column, Numeric, learn
 MAX_CELLS = 10**9
 #: A float array larger than this is read in place. Smaller ones are copied.
 _SHARED_ABOVE_BYTES = 1 << 24
+#: A sparse matrix with no more cells than this is made dense.
+_DENSE_UP_TO = 10**7
 
 
 @dataclass(frozen=True)
 class Covariates:
     """Encoded covariates. Column j of `values` is the user's column less `origin[j]`."""
 
-    values: Array
+    #: An array, or a sparse matrix by rows where that is too large to make dense.
+    values: Any
     origin: Array
     #: How each of the user's columns was encoded, or None for an array of plain numbers.
     learned: tuple[Column, ...] | None = None
@@ -50,12 +54,49 @@ class Covariates:
         """The covariate that each column of `values` comes from."""
         return [column.name for column in self.columns for _ in column.names]
 
-    def read(self, rows: Array) -> Array:
-        """A copy of these rows of `values`."""
-        if self.values.flags.c_contiguous:
-            return self.values.take(rows, axis=0)
-        # `take` would first copy the whole of a matrix that is stored by column.
-        return self.values.T.take(rows, axis=1).T if self.values.flags.f_contiguous else self.values[rows]
+    @property
+    def width(self) -> int:
+        return self.values.shape[1]
+
+    @property
+    def is_sparse(self) -> bool:
+        return not isinstance(self.values, np.ndarray)
+
+    def read(self, rows: Array, columns: Array | None = None) -> Array:
+        """A dense copy of these rows of `values`, in all columns or in these, which are in order."""
+        values = self.values
+        some = columns is not None and len(columns) < self.width
+        if self.is_sparse:
+            return (values[rows][:, columns] if some else values[rows]).toarray()
+        if columns is not None and 4 * len(columns) < self.width:
+            return (
+                values[rows[:, None], columns]
+                if values.flags.c_contiguous
+                else values.T[columns[:, None], rows].T
+            )
+        if values.flags.c_contiguous:
+            block = values.take(rows, axis=0)
+        else:  # `take` would first copy the whole of a matrix that is stored by column.
+            block = values.T.take(rows, axis=1).T if values.flags.f_contiguous else values[rows]
+        return block[:, columns] if some else block
+
+    def column(self, column: int) -> Array:
+        return self.values[:, [column]].toarray()[:, 0] if self.is_sparse else self.values[:, column]
+
+    def sums(self, rows: Array, weights: Array) -> Array:
+        """The weighted sum of each column over these rows, which are all different. No row is copied."""
+        spread = np.zeros((*weights.shape[:-1], len(self)))
+        spread[..., rows] = weights
+        return spread @ self.values
+
+    def decoded(self) -> pd.DataFrame:
+        """The covariates as a frame of numbers and categories."""
+        values = self.read(np.arange(len(self))) + self.origin
+        table, start = {}, 0
+        for column in self.columns:
+            table.update(column.decode(values[:, start : start + len(column.names)]))
+            start += len(column.names)
+        return pd.DataFrame(table, index=pd.RangeIndex(len(self)))
 
     def take(self, rows: Array) -> "Covariates":
         index = None if self.index is None else self.index[rows]
@@ -77,6 +118,11 @@ def read_covariates(X: Any) -> Covariates:
         X = X.to_frame()
     if isinstance(X, pd.DataFrame):
         return _read_frame(X, X.index)
+
+    if sparse.issparse(X):
+        if X.shape[0] * X.shape[-1] > _DENSE_UP_TO:
+            return _read_sparse(X)
+        X = X.toarray()
 
     values = np.asarray(X)
     if values.dtype.kind in "US" and not isinstance(X, np.ndarray):
@@ -108,6 +154,18 @@ def check_size(rows: int, width: int, subject: str, remedy: str) -> None:
 def _column_sums(values: Array) -> Array:
     with np.errstate(invalid="ignore", over="ignore"):
         return np.ones(len(values)) @ values
+
+
+def _read_sparse(X: Any) -> Covariates:
+    values = sparse.csr_array(X, dtype=float, copy=True)
+    values.sum_duplicates()
+    values.eliminate_zeros()
+    if len(bad := np.unique(values.indices[~np.isfinite(values.data)])):
+        raise DataError(
+            f"The sparse covariates {listing(f'x{j}' for j in bad)} have missing or infinite values. "
+            "Fill them in, and add a column that flags the gaps."
+        )
+    return Covariates(values, np.zeros(values.shape[1]))
 
 
 def _read_frame(frame: pd.DataFrame, index: pd.Index | None) -> Covariates:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -40,6 +41,11 @@ class Moments:
         variance = self.share @ (self.variance + (self.mean - self.overall_mean) ** 2)
         return np.where(variance > (1e-14 * self.overall_mean) ** 2, variance, 0.0)
 
+    @cached_property
+    def overall_unit(self) -> Array:
+        """The SD over the whole sample, with divisor n; infinite for a constant column."""
+        return np.sqrt(np.where(self.overall_variance > 0, self.overall_variance, np.inf))
+
     def unit(self, focal: int | None) -> Array:
         """The SD that a standardised mean difference divides by; infinite for a constant column."""
         variance = self.variance * np.where(self.binary, 1.0, self.correction[:, None])
@@ -76,6 +82,23 @@ def measure(read: Reader, width: int, arms: Sequence[Array], weights: Array) -> 
     mean += low
     share = mass / mass.sum()
     return Moments(share, mean, variance, correction, _two_valued(read, arms, mean, variance, low, high))
+
+
+def measure_sparse(values: Any, arms: Sequence[Array], weights: Array) -> Moments:
+    """The moments of a sparse matrix, from its stored entries alone."""
+    shares = np.zeros((len(arms), len(weights)))
+    for arm, rows in enumerate(arms):
+        shares[arm, rows] = weights[rows]
+    mass = shares.sum(axis=1)
+    shares /= mass[:, None]
+    mean, square = shares @ values, shares @ values.power(2)
+    variance = np.where(square - mean**2 > 1e-13 * square, square - mean**2, 0.0)
+    low, high = (each.toarray().ravel() for each in (values.min(axis=0), values.max(axis=0)))
+    inside = (values.data != low[values.indices]) & (values.data != high[values.indices])
+    has_zeros = np.bincount(values.indices, minlength=len(low)) < len(weights)
+    binary = (np.bincount(values.indices, inside, len(low)) == 0) & ~(has_zeros & (low * high != 0))
+    correction = 1 / np.maximum(1 - (shares**2).sum(axis=1), 1e-12)
+    return Moments(mass / mass.sum(), mean, variance, correction, binary)
 
 
 def _two_valued(

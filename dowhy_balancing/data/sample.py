@@ -1,7 +1,7 @@
 """Covariates, treatment and sampling weights, checked against each other."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ import pandas as pd
 from .._types import Array
 from ..errors import DataError
 from .covariates import Covariates, read_covariates
-from .moments import Moments, measure
+from .moments import Moments, measure, measure_sparse
 from .treatment import Treatment, missing_treatment, read_treatment
 from .vectors import aligned, describe, numbers_of, read_weights, refuse_gaps
 
@@ -28,6 +28,8 @@ class Sample:
     index: pd.Index | None = None
     #: Which of the caller's rows these are, if some were left out.
     kept: Array | None = None
+    #: Weights to stay close to, such as inverse propensities. They leave the target as it is.
+    base_weights: Array | None = None
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -35,14 +37,36 @@ class Sample:
     @cached_property
     def moments(self) -> Moments:
         covariates = self.covariates
-        return measure(covariates.read, covariates.values.shape[1], self.treatment.arms, self.weights)
+        if covariates.is_sparse:
+            return measure_sparse(covariates.values, self.treatment.arms, self.weights)
+        return measure(covariates.read, covariates.width, self.treatment.arms, self.weights)
+
+    def base(self, rows: Array) -> Array:
+        """The shares that the dispersion of these rows' weights is measured from."""
+        base = (
+            self.weights[rows] if self.base_weights is None else self.weights[rows] * self.base_weights[rows]
+        )
+        return base / base.sum()
+
+    def with_base_weights(self, base_weight: Any) -> "Sample":
+        vector = self._own_rows(base_weight, "base weight")
+        subject = describe("base weight", vector)
+        base_weights = read_weights(vector, subject)
+        if zeros := np.count_nonzero(base_weights == 0):
+            raise DataError(f"{subject} is zero in {zeros:,} rows. Make it positive, or drop those rows.")
+        return replace(self, base_weights=base_weights)
+
+    def _own_rows(self, values: Any, role: str) -> pd.Series | Array:
+        """From one value for each of the caller's rows, those of the rows in use."""
+        vector = aligned(values, role, len(self if self.kept is None else self.kept), self.index)
+        return vector if self.kept is None else vector[self.kept]
 
     def outcome(self, y: Any) -> Array:
         """The outcome of each row as floats, from one value for each of the caller's rows."""
-        vector = aligned(y, "outcome", len(self if self.kept is None else self.kept), self.index)
+        vector = self._own_rows(y, "outcome")
         subject = describe("outcome", vector)
         _refuse_among_covariates(vector, subject, self.covariates)
-        values = numbers_of(vector if self.kept is None else vector[self.kept], subject)
+        values = numbers_of(vector, subject)
         refuse_gaps(np.isnan(values), subject, "Drop those rows, and fit the weights on the rest.")
         return values
 

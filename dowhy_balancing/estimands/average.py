@@ -58,7 +58,12 @@ class ATC(ATE):
         return sample.treatment.control
 
 
-NAMED: dict[str, Estimand] = {"ate": ATE(), "att": ATT(), "atc": ATC()}
+@dataclass(frozen=True)
+class ATO(ATE):
+    """The average effect where the arms overlap: each unit counts by e(1 − e), for its propensity e."""
+
+
+NAMED: dict[str, Estimand] = {"ate": ATE(), "att": ATT(), "atc": ATC(), "ato": ATO()}
 
 
 def resolve_target(target: str | Estimand) -> Estimand:

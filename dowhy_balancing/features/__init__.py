@@ -1,9 +1,22 @@
 """Feature blocks: the functions of the covariates that weights are asked to balance."""
 
 from .block import FeatureBlock
-from .interactions import Interactions
+from .custom import Formula, Transformer
+from .interactions import Fourier, Hermite, Interactions
 from .kernels import Kernel
 from .means import Means
-from .splines import Ramps
+from .splines import Quantiles, Ramps, Splines
 
-__all__ = ["FeatureBlock", "Interactions", "Kernel", "Means", "Ramps"]
+__all__ = [
+    "FeatureBlock",
+    "Formula",
+    "Fourier",
+    "Hermite",
+    "Interactions",
+    "Kernel",
+    "Means",
+    "Quantiles",
+    "Ramps",
+    "Splines",
+    "Transformer",
+]

@@ -1,16 +1,16 @@
 """Fitted blocks side by side, and the design that the solver sees for one arm."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 
 from .._types import Array
-from ..data import Covariates, Population, Sample, chunks, measure
+from ..data import Covariates, Population, chunks, measure
 from ..data.covariates import check_size
-from ..errors import unknown_name
-from .block import Expansion, FeatureBlock, PerFeature
+from .block import Expansion, FeatureBlock, Label
+from .limits import Limits
 from .means import Identity
 from .reference import Reference
 
@@ -23,6 +23,14 @@ class Part:
     expansion: Expansion
     #: Where its features sit among the basis's. Position 0 is the constant.
     span: slice
+
+    def read(self, covariates: Covariates, rows: Array, wanted: Array) -> Array:
+        """The features at these positions of the basis."""
+        wanted = wanted - self.span.start
+        if isinstance(self.expansion, Identity):
+            return covariates.read(rows, self.expansion.columns[wanted])
+        block = self.expansion.read(covariates, rows)
+        return block if len(wanted) == block.shape[1] else block[:, wanted]
 
 
 class Basis:
@@ -37,48 +45,52 @@ class Basis:
             expansion = block.fit(reference)
             self.parts.append(Part(block, expansion, slice(self.width, self.width + expansion.width)))
             self.width += expansion.width
-
+        self.limits = self.limits_of(blocks)
         #: Multiplies a feature to put it in the units of its imbalance. Zero leaves the feature out.
-        self.factor = np.ones(self.width)
-        self.tolerance = np.zeros(self.width)
-        #: σ² for each feature. The ridge on its dual variable is this over the number of rows.
-        self.penalty = np.zeros(self.width)
+        self.factor = self.limits.scale.copy()
         for part in self.parts:
-            block, expansion, span = part.block, part.expansion, part.span
-            self.factor[span] = expansion.scales / _unit(expansion, self.sample, focal)
-            if block.tolerance is not None:
-                self.tolerance[span] = _per_feature(block.tolerance, expansion, 0.0)
-            if block.penalty:
-                self.penalty[span] = block.penalty
-                if isinstance(expansion, Identity) and block.tolerance is None:
-                    # A copy of a column would otherwise halve the penalty on it.
-                    self.factor[span] *= np.isin(np.arange(expansion.width), reference.distinct)
-        ignored = np.isinf(self.tolerance)
-        self.factor[ignored] = self.tolerance[ignored] = 0.0
+            self.factor[part.span] /= self._unit(part, focal)
 
-    @property
-    def is_means(self) -> bool:
-        return len(self.parts) == 1 and isinstance(self.parts[0].expansion, Identity)
+    def limits_of(self, blocks: Sequence[FeatureBlock]) -> Limits:
+        """The limits under `blocks`, which differ from the fitted ones only in tolerance or penalty."""
+        limits = Limits.exact(self.width)
+        for part, block in zip(self.parts, blocks, strict=True):
+            limits.set(part.span, block, part.expansion)
+        return limits
+
+    def _unit(self, part: Part, focal: int | None) -> Array | float:
+        """The largest imbalance is an SMD, as in the table. Sums of imbalances use the overall SD."""
+        expansion, sample = part.expansion, self.sample
+        if not expansion.standardised:
+            return 1.0
+        columns: Array | slice = slice(None)
+        if isinstance(expansion, Identity):
+            moments, columns = sample.moments, expansion.columns
+        else:
+            read = partial(expansion.read, sample.covariates)
+            moments = measure(read, expansion.width, sample.treatment.arms, sample.weights)
+        return (moments.unit(focal) if part.block.chosen_norm == "max" else moments.overall_unit)[columns]
 
     @cached_property
-    def labels(self) -> list[tuple[Hashable, tuple[Hashable, ...]]]:
+    def labels(self) -> list[Label]:
         return [("constant", ()), *(label for part in self.parts for label in part.expansion.labels())]
 
     def sums(self, covariates: Covariates, rows: Array, weights: Array) -> Array:
-        """The weighted sum of each feature over these rows, before `factor`."""
-        total = np.zeros(self.width)
-        total[0] = weights.sum()
+        """The weighted sum of each feature over these rows, before `factor`, for each row of `weights`."""
+        total = np.zeros((*weights.shape[:-1], self.width))
+        total[..., 0] = weights.sum(axis=-1)
         for part in self.parts:
             if isinstance(part.expansion, Identity):
-                total[part.span] = np.bincount(rows, weights, len(covariates)) @ covariates.values
+                total[..., part.span] = covariates.sums(rows, weights)[..., part.expansion.columns]
                 continue
             for piece in chunks(len(rows), part.expansion.width):
-                total[part.span] += weights[piece] @ part.expansion.read(covariates, rows[piece])
+                total[..., part.span] += weights[..., piece] @ part.expansion.read(covariates, rows[piece])
         return total
 
     def means(self, population: Population) -> Array:
-        if population.arm_shares is not None and self.is_means:
-            return np.concatenate([[1.0], population.arm_shares @ self.sample.moments.mean])
+        first = self.parts[0].expansion
+        if population.arm_shares is not None and len(self.parts) == 1 and isinstance(first, Identity):
+            return np.concatenate([[1.0], (population.arm_shares @ self.sample.moments.mean)[first.columns]])
         return self.sums(population.covariates, population.rows, population.shares)
 
 
@@ -96,56 +108,32 @@ class CentredDesign:
             len(self.rows), len(columns), "The features", "Balance fewer features, or use a tolerance."
         )
         matrix = np.empty((len(self.rows), len(columns)), order="F")  # Both products are fastest by column.
-        matrix[:, 0] = 1.0
+        matrix[:, : np.searchsorted(columns, 1)] = 1.0
         for part in self.basis.parts:
             first, last = np.searchsorted(columns, (part.span.start, part.span.stop))
             if first == last:
                 continue
             wanted = columns[first:last]
-            centre, factor = self.centre[wanted], self.basis.factor[wanted]
-            for piece in chunks(len(self.rows), part.expansion.width):
-                block = part.expansion.read(self.covariates, self.rows[piece])
-                if len(wanted) < part.expansion.width:
-                    block = block[:, wanted - part.span.start]
+            centre, factor = self.centre[wanted], self.basis.factor[wanted, None]
+            width = len(wanted) if isinstance(part.expansion, Identity) else part.expansion.width
+            for piece in chunks(len(self.rows), width):
+                block = part.read(self.covariates, self.rows[piece], wanted)
                 block -= centre
-                np.multiply(block.T, factor[:, None], out=matrix.T[first:last, piece])
+                np.multiply(block.T, factor, out=matrix.T[first:last, piece])
         return matrix
 
     def sums(self, row_weights: Array) -> Array:
         total = self.basis.sums(self.covariates, self.rows, row_weights)
-        total[1:] -= total[0] * self.centre[1:]
+        total[..., 1:] -= total[..., :1] * self.centre[1:]
         return total * self.basis.factor
 
-    def predict(self, coefficients: Array, population: Population) -> Array:
-        """The linear function with these coefficients, on the rows of `population`."""
-        slopes = coefficients * self.basis.factor
-        values = np.full(len(population.rows), coefficients[0] - slopes[1:] @ self.centre[1:])
+    def predict(self, coefficients: Array, covariates: Covariates, rows: Array) -> Array:
+        """The linear function with these coefficients, on any rows; or one function for each column."""
+        slopes = (coefficients.T * self.basis.factor).T
+        values = np.zeros((len(rows), *slopes.shape[1:])) + (slopes[0] - self.centre[1:] @ slopes[1:])
+        used = np.flatnonzero(slopes.reshape(len(slopes), -1).any(axis=1))
         for part in self.basis.parts:
-            for piece in chunks(len(values), part.expansion.width):
-                block = part.expansion.read(population.covariates, population.rows[piece])
-                values[piece] += block @ slopes[part.span]
+            wanted = used[(used >= part.span.start) & (used < part.span.stop)]
+            for piece in chunks(len(rows), part.expansion.width) if len(wanted) else ():
+                values[piece] += part.read(covariates, rows[piece], wanted) @ slopes[wanted]
         return values
-
-
-def _unit(expansion: Expansion, sample: Sample, focal: int | None) -> Array | float:
-    if isinstance(expansion, Identity):
-        return sample.moments.unit(focal)
-    if not expansion.standardised:
-        return 1.0
-    read = partial(expansion.read, sample.covariates)
-    return measure(read, expansion.width, sample.treatment.arms, sample.weights).unit(focal)
-
-
-def _per_feature(setting: PerFeature, expansion: Expansion, default: float) -> Array | float:
-    """A setting for each feature. In a mapping, a feature's own name goes before its covariate's."""
-    if not isinstance(setting, Mapping):
-        return setting
-    labels = expansion.labels()
-    known = dict.fromkeys(key for name, sources in labels for key in (*sources, name))
-    for key in setting:
-        if key not in known:
-            raise ValueError(unknown_name("covariate", key, known))
-    by_source = [
-        min((setting[each] for each in sources if each in setting), default=default) for _, sources in labels
-    ]
-    return np.array([setting.get(name, other) for (name, _), other in zip(labels, by_source, strict=True)])

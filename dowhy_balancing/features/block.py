@@ -1,34 +1,48 @@
 """What a feature block is, before and after it has seen the data."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Integral, Real
 from typing import Any
+
+import numpy as np
 
 from .._types import Array
 from ..data import Covariates
+from ..errors import unknown_name
 from .reference import Reference
 
 #: One number for every feature, or a mapping by covariate or by feature name.
 PerFeature = float | Mapping[Any, float]
+#: The name of a feature, and the covariates that it is made from.
+Label = tuple[Hashable, tuple[Hashable, ...]]
+
+NORMS = {"max": np.inf, "l2": 2.0, "l1": 1.0}
 
 
 class Expansion(ABC):
     """A fitted block: a fixed list of functions of the covariates."""
 
     width: int
-    #: Whether imbalance is measured in SMDs. Otherwise the features' own scale is part of the model.
+    #: Whether each feature is divided by its SD. Otherwise its own scale is part of the model.
     standardised: bool = False
+    #: Whether earlier features matter more than later ones.
+    ordered: bool = False
     #: The block's own scale factor for each feature.
     scales: Array | float = 1.0
+    #: The variance that a low-rank kernel leaves out. It acts on the weights as noise does, so it adds to σ².
+    nugget: float = 0.0
+    #: A line for the summary, if the block has something to report.
+    note: str | None = None
 
     @abstractmethod
     def read(self, covariates: Covariates, rows: Array) -> Array:
         """The features of these rows, as a new array."""
 
     @abstractmethod
-    def labels(self) -> list[tuple[Hashable, tuple[Hashable, ...]]]:
-        """The name of each feature, and the covariates that it is made from."""
+    def labels(self) -> list[Label]:
+        """One for each feature."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,16 +51,63 @@ class FeatureBlock(ABC):
 
     Parameters
     ----------
+    columns
+        The covariates to build on. All of them by default.
+    scale
+        λ_j of equation 20, which multiplies a feature's imbalance: a number, or a mapping by covariate or
+        feature name. Zero ignores a feature, and infinity balances it exactly.
     tolerance
-        The imbalance that each feature may keep.
+        A bound on the norm of the scaled imbalances.
     penalty
-        σ² of equation 11: imbalance is traded against the spread of the weights, and a larger value
-        allows more. With neither this nor `tolerance`, the block takes the estimator's.
+        σ² of equation 11: the squared norm is traded against the spread of the weights, and a larger
+        value allows more imbalance. With neither this nor `tolerance`, the block takes the estimator's.
+    norm
+        "max", "l2" or "l1". By default "max" with a tolerance, and "l2" with a penalty.
     """
 
+    columns: Sequence[Hashable] | None = None
+    scale: PerFeature = 1.0
     tolerance: PerFeature | None = None
     penalty: float | None = None
+    norm: str | None = None
+
+    def __post_init__(self) -> None:
+        check_amounts("scale", self.scale)
+        if self.tolerance is not None:
+            check_amounts("tolerance", self.tolerance)
+        if self.penalty is not None and not (isinstance(self.penalty, Real) and 0 <= self.penalty < np.inf):
+            raise ValueError(f"penalty must be a finite number, zero or more, not {self.penalty!r}.")
+        if self.norm is not None and self.norm not in NORMS:
+            raise ValueError(unknown_name("norm", self.norm, NORMS))
+        if isinstance(self.tolerance, Mapping) and self.chosen_norm != "max":
+            raise ValueError(
+                f"The {self.norm!r} norm bounds a whole block, so it takes one tolerance and not a mapping. "
+                "Use `scale` to make some features count for more."
+            )
+
+    @property
+    def chosen_norm(self) -> str:
+        return self.norm or ("l2" if self.tolerance is None and self.penalty else "max")
+
+    @property
+    def is_separable(self) -> bool:
+        """Whether each feature's limit can be stated without the others."""
+        if self.chosen_norm == "max":
+            return self.norm is None or not self.penalty
+        return self.chosen_norm == "l2" and not self.tolerance
 
     @abstractmethod
     def fit(self, reference: Reference) -> Expansion:
         """Choose knots, landmarks and scales from the data."""
+
+
+def check_amounts(name: str, setting: Any) -> None:
+    for each in setting.values() if isinstance(setting, Mapping) else [setting]:
+        if not (isinstance(each, Real) and float(each) >= 0):
+            raise ValueError(f"{name} must be zero or more, or a mapping of such numbers, not {each!r}.")
+
+
+def check_counts(**counts: Any) -> None:
+    for name, count in counts.items():
+        if not (isinstance(count, Integral) and int(count) >= 1):
+            raise ValueError(f"{name} must be a whole number, one or more, not {count!r}.")

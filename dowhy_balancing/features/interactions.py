@@ -1,15 +1,22 @@
-"""Products of covariates, with less weight on higher orders (section 5.1.3)."""
+"""Products of functions of single covariates, with less weight on higher orders (sections 5.1.3 and 5.2)."""
 
-from collections.abc import Hashable
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import combinations, combinations_with_replacement
+from functools import partial
+from itertools import combinations, product
+from math import comb
 
 import numpy as np
+from numpy.polynomial.hermite_e import hermevander
+from scipy.special import factorial
 
 from .._types import Array
 from ..data import Covariates
-from .block import Expansion, FeatureBlock
+from .block import Expansion, FeatureBlock, Label, check_counts
 from .reference import Reference, Standardiser
+
+#: A product, as pairs of a position among the block's columns and the degree that it enters with.
+Term = tuple[tuple[int, int], ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,53 +41,139 @@ class Interactions(FeatureBlock):
     among: int | None = None
 
     def fit(self, reference: Reference) -> Expansion:
-        sample, columns = reference.sample, reference.distinct
-        if self.among is not None and len(columns) > self.among:
-            # Columns tied at the cut all go, so that their order has no say.
-            gaps = np.abs(reference.contrast[columns])
-            columns = columns[gaps > np.sort(gaps)[-self.among - 1] + 1e-12]
-        sources = [sample.covariates.sources[j] for j in columns]
-        binary = sample.moments.binary[columns]
-
-        def is_new(term: tuple[int, ...]) -> bool:
-            """A two-valued column times itself, or times a sister level, is linear in what we have."""
-            levels = [sources[at] for at in term if binary[at]]
-            return len(set(levels)) == len(levels)
-
-        choose = combinations_with_replacement if self.powers else combinations
-        orders = range(self.lowest, self.order + 1)
-        terms = [term for order in orders for term in choose(range(len(columns)), order) if is_new(term)]
+        check_counts(order=self.order, lowest=self.lowest)
+        columns = reference.most_different(reference.distinct(self.columns), self.among)
+        terms = _terms(reference, columns, self.order, self.order if self.powers else 1, self.order)
+        terms = [term for term in terms if _degree(term) >= self.lowest]
         decay = 1 / max(len(columns), 1) if self.decay is None else self.decay
-        return Products(sample.covariates, reference.standardiser(columns), terms, decay)
+        expansion = Products(
+            reference.sample.covariates, reference.standardiser(columns), terms, _powers, "{}^{}"
+        )
+        expansion.scales = decay ** (np.array([_degree(term) for term in terms]) - 1.0)
+        expansion.standardised = True
+        return expansion
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hermite(FeatureBlock):
+    """Orthonormal Hermite polynomials of the standardised covariates, up to a total `degree`.
+
+    A term involves at most `order` covariates. With degrees j, its scale is Π (1 + j)^(−smoothness / 2),
+    which is that of a Sobolev ball under the normal distribution.
+    """
+
+    degree: int = 3
+    order: int = 2
+    smoothness: float = 1.0
+
+    def fit(self, reference: Reference) -> Expansion:
+        check_counts(degree=self.degree, order=self.order)
+        columns = reference.distinct(self.columns)
+        terms = _terms(reference, columns, self.order, self.degree, self.degree)
+        covariates = reference.sample.covariates
+        expansion = Products(covariates, reference.standardiser(columns), terms, _hermite, "He{1}({0})")
+        expansion.scales = _sobolev_scales(terms, 1, self.smoothness)
+        return expansion
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fourier(FeatureBlock):
+    """Products of √2 cos(j x), with each covariate's range mapped to [0, π], up to a total `frequency`.
+
+    A term involves at most `order` covariates. Its scale is Π (1 + j²)^(−smoothness / 2), as in equation 22.
+    """
+
+    frequency: int = 4
+    order: int = 2
+    smoothness: float = 1.0
+
+    def fit(self, reference: Reference) -> Expansion:
+        check_counts(frequency=self.frequency, order=self.order)
+        columns = reference.distinct(self.columns)
+        terms = _terms(reference, columns, self.order, self.frequency, self.frequency)
+        covariates = reference.sample.covariates
+        expansion = Products(covariates, reference.unit_range(columns), terms, _cosines, "cos({1} {0})")
+        expansion.scales = _sobolev_scales(terms, 2, self.smoothness)
+        return expansion
+
+
+def _powers(values: Array, degree: int) -> Array:
+    return np.cumprod(np.broadcast_to(values, (degree, *values.shape)), axis=0)
+
+
+def _hermite(values: Array, degree: int) -> Array:
+    norms = np.sqrt(factorial(np.arange(degree + 1)))
+    return np.moveaxis(hermevander(values, degree) / norms, -1, 0)[1:]
+
+
+def _cosines(values: Array, degree: int) -> Array:
+    return np.sqrt(2) * np.cos(np.multiply.outer(np.pi * np.arange(1, degree + 1), values))
+
+
+def _degree(term: Term) -> int:
+    return sum(degree for _, degree in term)
+
+
+def _sobolev_scales(terms: list[Term], power: int, smoothness: float) -> Array:
+    return np.array([np.prod([1.0 + degree**power for _, degree in term]) for term in terms]) ** (
+        -smoothness / 2
+    )
+
+
+def _terms(reference: Reference, columns: Array, order: int, each: int, total: int) -> list[Term]:
+    """Products over at most `order` columns, with degrees up to `each` that sum to at most `total`."""
+    sizes = range(1, min(order, total, len(columns)) + 1)
+    binary = reference.sample.moments.binary[columns]
+    each = 1 if binary.all() else each
+    reference.check_width(sum(comb(len(columns), k) * (comb(total, k) if each > 1 else 1) for k in sizes))
+    sources = [reference.sample.covariates.sources[j] for j in columns]
+    terms: list[Term] = []
+    for size in sizes:
+        for chosen in combinations(range(len(columns)), size):
+            # A two-valued column times itself, or times a sister level, is linear in what we have.
+            if len({sources[at] for at in chosen}) == size:
+                ranges = (range(1, 2 if binary[at] else min(each, total - size + 1) + 1) for at in chosen)
+                terms += [tuple(zip(chosen, ds, strict=True)) for ds in product(*ranges) if sum(ds) <= total]
+    return terms
 
 
 class Products(Expansion):
-    standardised = True
-
     def __init__(
-        self, covariates: Covariates, standardiser: Standardiser, terms: list[tuple[int, ...]], decay: float
+        self,
+        covariates: Covariates,
+        standardiser: Standardiser,
+        terms: list[Term],
+        family: Callable[..., Array],
+        pattern: str,
     ) -> None:
         self.covariates = covariates
         self.standardiser = standardiser
         self.terms = terms
+        self.pattern = pattern
         self.width = len(terms)
-        self.scales = decay ** (np.array([len(term) for term in terms]) - 1.0)
-        # Shorter terms are padded with −1, where `read` puts a column of ones.
-        longest = max(map(len, terms), default=1)
-        self.factors = np.array([term + (-1,) * (longest - len(term)) for term in terms], int).reshape(
-            -1, longest
-        )
+        self.family = partial(family, degree=max((degree for term in terms for _, degree in term), default=1))
+        # Shorter terms are padded with −1, where `read` puts a row of ones.
+        self.factors = np.full((max(map(len, terms), default=1), len(terms)), -1)
+        for k, term in enumerate(terms):
+            self.factors[: len(term), k] = [
+                (degree - 1) * len(standardiser.columns) + at for at, degree in term
+            ]
 
     def read(self, covariates: Covariates, rows: Array) -> Array:
-        columns = np.vstack([self.standardiser.read(covariates, rows).T, np.ones(len(rows))])
-        products = columns[self.factors[:, 0]]
-        for factor in self.factors.T[1:]:
-            products *= columns[factor]
+        functions = np.vstack([*self.family(self.standardiser.read(covariates, rows).T), np.ones(len(rows))])
+        products = functions[self.factors[0]]
+        for factor in self.factors[1:]:
+            products *= functions[factor]
         return products.T
 
-    def labels(self) -> list[tuple[Hashable, tuple[Hashable, ...]]]:
+    def labels(self) -> list[Label]:
         names, sources, columns = self.covariates.names, self.covariates.sources, self.standardiser.columns
         return [
-            (" × ".join(str(names[columns[at]]) for at in term), tuple(sources[columns[at]] for at in term))
+            (
+                " × ".join(
+                    self.pattern.format(names[columns[at]], degree).removesuffix("^1") for at, degree in term
+                ),
+                tuple(sources[columns[at]] for at, _ in term),
+            )
             for term in self.terms
         ]

@@ -1,61 +1,163 @@
-"""Kernel features, which stand for smooth functions of all the covariates together."""
+"""Kernel balance (equation 36), as features whose inner products are the kernel."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
+from scipy.linalg import lapack, solve_triangular
 
 from .._types import Array
-from ..data import Covariates, chunks
-from .block import Expansion, FeatureBlock
+from ..data import Covariates
+from ..errors import DataError, unknown_name
+from . import kernel_functions as named
+from .block import Expansion, FeatureBlock, Label, check_counts
 from .reference import Reference, Standardiser
 
+KernelFunction = Callable[[Array, Array], Array]
 
-@dataclass(frozen=True, kw_only=True)
+#: rank="auto" is exact up to this many rows, and has the rank `LOW_RANK` above.
+EXACT_UP_TO = 4000
+LOW_RANK = 500
+#: The most rows for rank="exact", and the largest rank.
+MAX_EXACT = 10_000
+
+
+@dataclass(frozen=True)
 class Kernel(FeatureBlock):
-    """`rank` Nyström features of exp(−‖x − x'‖² / 2p), on the standardised ranks of p covariates."""
+    """The unit ball of a reproducing kernel Hilbert space, on standardised covariates.
 
-    rank: int = 100
+    Parameters
+    ----------
+    kind
+        "gaussian", "matern", "sobolev", "polynomial", "linear" or "energy"; or a function of two
+        matrices that returns their kernel matrix, such as one from `sklearn.metrics.pairwise`.
+    rank
+        "exact", a number of Nyström landmarks, or "auto": exact up to 4,000 rows, and 500 above.
+    bandwidth, smoothness, degree
+        For the Gaussian and Matérn kernels, Matérn's ν, and the polynomial kernel.
+    ranks
+        Whether to replace continuous covariates by their ranks, which tames skew and outliers.
+    """
+
+    kind: str | KernelFunction = "gaussian"
+    rank: int | str = "auto"
+    bandwidth: float = 1.0
+    smoothness: float = 1.5
+    degree: int = 2
+    ranks: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._function()
+        if self.rank not in ("auto", "exact"):
+            check_counts(rank=self.rank)
+        if not self.bandwidth > 0:
+            raise ValueError(f"bandwidth must be positive, not {self.bandwidth!r}.")
+        if self.norm not in (None, "l2"):
+            raise ValueError(
+                f"A kernel's imbalance is an 'l2' norm, so norm={self.norm!r} does not apply to it."
+            )
+
+    @property
+    def chosen_norm(self) -> str:
+        return "l2"
+
+    def _function(self) -> KernelFunction:
+        if callable(self.kind):
+            return self.kind
+        functions: dict[str, KernelFunction] = {
+            "gaussian": partial(named.gaussian, bandwidth=self.bandwidth),
+            "matern": partial(named.matern, bandwidth=self.bandwidth, smoothness=self.smoothness),
+            "sobolev": named.sobolev,
+            "polynomial": partial(named.polynomial, degree=self.degree),
+            "linear": named.linear,
+            "energy": named.energy,
+        }
+        if self.kind not in functions:
+            raise ValueError(unknown_name("kernel", self.kind, functions))
+        return functions[self.kind]
 
     def fit(self, reference: Reference) -> Expansion:
-        return Nystroem(reference.ranks, _landmarks(reference, reference.ranks, self.rank))
-
-
-def _landmarks(reference: Reference, standardiser: Standardiser, count: int) -> Array:
-    """Rows spread evenly over their distance from the centre.
-
-    A random draw would do as well, but this one ignores the order of rows and columns and their units.
-    """
-    sample = reference.sample
-    tie_breaker = 1e-3 * reference.contrast[standardiser.columns]
-    rows, key = np.arange(len(sample)), np.empty(len(sample))
-    for part in chunks(len(key), len(standardiser.columns)):
-        block = standardiser.read(sample.covariates, rows[part])
-        key[part] = np.einsum("ij,ij->i", block, block) + block @ tie_breaker
-    order = np.argsort(key)
-    reached = np.cumsum(sample.weights[order])
-    chosen = order[np.searchsorted(reached, (np.arange(count) + 0.5 - 1e-6) / count * reached[-1])]
-    return standardiser.read(sample.covariates, np.unique(chosen))
+        rows = len(reference.sample)
+        wanted = {"exact": rows, "auto": rows if rows <= EXACT_UP_TO else LOW_RANK}.get(str(self.rank))
+        rank = min(int(self.rank) if wanted is None else wanted, rows)
+        if rank > MAX_EXACT:
+            raise DataError(
+                f"A kernel of rank {rank:,} is above the limit of {MAX_EXACT:,}. Use rank='auto', or a "
+                "smaller number."
+            )
+        reference.check_width(rank)
+        if rank > 1000 and not self.penalty:
+            raise ValueError(
+                f"A kernel of rank {rank:,} cannot be balanced exactly or to a tolerance. Give it a penalty, "
+                "or a rank of 1,000 or less."
+            )
+        columns = reference.distinct(self.columns)
+        standardiser = reference.ranks(columns) if self.ranks else reference.standardiser(columns)
+        if self.kind == "sobolev":
+            standardiser = reference.unit_range(columns)
+        elif self.kind == "energy":  # WeightIt's distance, which divides by the sample SD.
+            standardiser = replace(standardiser, spread=standardiser.spread * np.sqrt(rows / (rows - 1)))
+        return Nystroem(reference, standardiser, self._function(), rank)
 
 
 class Nystroem(Expansion):
-    def __init__(self, standardiser: Standardiser, landmarks: Array) -> None:
-        self.standardiser = standardiser
-        self.landmarks = landmarks
-        values, vectors = np.linalg.eigh(self._kernel(landmarks))
-        keep = values > 1e-9 * values[-1]
-        self.projection = (vectors[:, keep] / np.sqrt(values[keep]))[:, ::-1].copy()
-        self.width = self.projection.shape[1]
+    """A pivoted Cholesky factor of the kernel on some landmarks. With every row among them, it is exact."""
 
-    def _kernel(self, points: Array) -> Array:
-        width = max(points.shape[1], 1)
-        exponent = points @ (self.landmarks.T / width)
-        exponent -= np.einsum("ij,ij->i", points, points)[:, None] / (2 * width)
-        exponent -= np.einsum("ij,ij->i", self.landmarks, self.landmarks) / (2 * width)
-        return np.exp(exponent, out=exponent)
+    ordered = True
+
+    def __init__(
+        self, reference: Reference, standardiser: Standardiser, kernel: KernelFunction, rank: int
+    ) -> None:
+        self.covariates = reference.sample.covariates
+        self.standardiser = standardiser
+        self.kernel = kernel
+        exact = rank == len(self.covariates)
+        rows = np.arange(rank) if exact else reference.spread_rows(rank)
+        points = standardiser.read(self.covariates, rows)
+        matrix = np.asarray(kernel(points, points), dtype=float)
+        if matrix.shape != (len(rows), len(rows)) or not np.isfinite(matrix.sum()):
+            raise ValueError("A kernel must map matrices of a and b rows to a finite a × b matrix.")
+        diagonal = matrix.diagonal().copy()
+        probe = np.linalg.eigvalsh(matrix[:100, :100])
+        factor, pivots, self.width, _ = lapack.dpstrf(matrix.T, 1e-10 * diagonal.max(), overwrite_a=True)
+        factor = np.triu(factor[: self.width]).T
+        pivots -= 1
+        overshoot = np.einsum("ij,ij->i", factor, factor) - diagonal[pivots]
+        if max(overshoot.max(), -probe[0]) > 1e-6 * np.abs(probe).max():
+            raise ValueError("The kernel is not positive semi-definite, so it defines no imbalance.")
+        self.landmarks = points[pivots[: self.width]]
+        self.table = factor[np.argsort(pivots)] if exact else None
+        self._pivots = pivots[: self.width]
+        self._projection = None if exact else _inverse_transpose(factor[: self.width])
+        if not exact:
+            self._measure_error(reference.spread_rows(257))
+
+    def _measure_error(self, rows: Array) -> None:
+        """How much of the kernel's variance over these rows the features leave out."""
+        points, features = self.standardiser.read(self.covariates, rows), self.read(self.covariates, rows)
+        matrix = self.kernel(points, points)
+        self.nugget = max(float(np.mean(matrix.diagonal() - np.einsum("ij,ij->i", features, features))), 0.0)
+        share = self.nugget / max(matrix.diagonal().mean() - matrix.mean(), 1e-300)
+        self.note = f"rank {self.width}, which leaves out {share:.2%} of its variance"
 
     def read(self, covariates: Covariates, rows: Array) -> Array:
-        return self._kernel(self.standardiser.read(covariates, rows)) @ self.projection
+        if self.table is not None and covariates is self.covariates:
+            return self.table[rows]
+        if self._projection is None:
+            assert self.table is not None
+            self._projection = _inverse_transpose(self.table[self._pivots])
+        return self.kernel(self.standardiser.read(covariates, rows), self.landmarks) @ self._projection
 
-    def labels(self) -> list[tuple[Hashable, tuple[Hashable, ...]]]:
+    def labels(self) -> list[Label]:
         return [(f"kernel {j + 1}", ()) for j in range(self.width)]
+
+
+def _inverse_transpose(lower: Array) -> Array:
+    # SciPy's BLAS has a pool of threads of its own, which would stall NumPy's over a small matrix.
+    return (
+        np.linalg.inv(lower).T
+        if len(lower) < 1000
+        else solve_triangular(lower, np.eye(len(lower)), lower=True).T
+    )

@@ -1,11 +1,12 @@
 """The covariates themselves."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass
+
+import numpy as np
 
 from .._types import Array
 from ..data import Covariates
-from .block import Expansion, FeatureBlock
+from .block import Expansion, FeatureBlock, Label
 from .reference import Reference
 
 
@@ -14,19 +15,24 @@ class Means(FeatureBlock):
     """The mean of each covariate, and the share of each level of a category."""
 
     def fit(self, reference: Reference) -> Expansion:
-        return Identity(reference.sample.covariates)
+        expansion = Identity(reference.sample.covariates, reference.named(self.columns))
+        if self.chosen_norm != "max" and self.scale == 1:
+            # In a sum over features, a copy of a column would count twice.
+            expansion.scales = np.isin(expansion.columns, reference.distinct(self.columns)).astype(float)
+        return expansion
 
 
 class Identity(Expansion):
     standardised = True
 
-    def __init__(self, covariates: Covariates) -> None:
+    def __init__(self, covariates: Covariates, columns: Array) -> None:
         self.covariates = covariates
-        self.width = covariates.values.shape[1]
+        self.columns = columns
+        self.width = len(columns)
 
     def read(self, covariates: Covariates, rows: Array) -> Array:
-        return covariates.read(rows)
+        return covariates.read(rows, self.columns)
 
-    def labels(self) -> list[tuple[Hashable, tuple[Hashable, ...]]]:
+    def labels(self) -> list[Label]:
         names, sources = self.covariates.names, self.covariates.sources
-        return [(name, (source,)) for name, source in zip(names, sources, strict=True)]
+        return [(names[j], (sources[j],)) for j in self.columns]

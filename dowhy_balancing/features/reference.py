@@ -1,5 +1,6 @@
 """What feature blocks may know about the data when they choose their features."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -7,15 +8,18 @@ import numpy as np
 
 from .._types import Array
 from ..data import Covariates, Sample, chunks
+from ..data.covariates import check_size
+from ..errors import DataError, unknown_name
 from .margins import Margin
+from .redundancy import independent_columns
 
-#: An eigenvalue of the correlation matrix below this marks columns as collinear.
-_COLLINEAR = 1e-10
+#: The most features that a block may build from the covariates.
+MAX_FEATURES = 100_000
 
 
 @dataclass(frozen=True)
 class Standardiser:
-    """Picks columns of the covariates, and gives them mean zero and variance one."""
+    """Picks columns of the covariates, then shifts and scales them."""
 
     columns: Array
     centre: Array
@@ -24,9 +28,7 @@ class Standardiser:
     margins: dict[int, Margin] = field(default_factory=dict)
 
     def read(self, covariates: Covariates, rows: Array) -> Array:
-        block = covariates.read(rows)
-        if len(self.columns) < block.shape[1]:
-            block = block[:, self.columns]
+        block = covariates.read(rows, self.columns)
         for at, margin in self.margins.items():
             block[:, at] = np.interp(block[:, at], margin.knots, margin.ranks)
         block -= self.centre
@@ -34,84 +36,103 @@ class Standardiser:
         return block
 
 
-@dataclass(frozen=True)
 class Reference:
     """The sample's covariates, in the forms that several blocks need. It holds no outcome."""
 
-    sample: Sample
+    def __init__(self, sample: Sample) -> None:
+        self.sample = sample
+        self._margins: dict[tuple[int, int], Margin] = {}
+        self._distinct: dict[bytes, Array] = {}
 
-    def margin(self, column: int, bins: int) -> Margin:
-        return Margin.of(self.sample.covariates.values[:, column], self.sample.weights, bins)
+    def named(self, names: Sequence[Hashable] | None) -> Array:
+        """The columns of these covariates or levels, or all the columns."""
+        covariates = self.sample.covariates
+        if names is None:
+            return np.arange(covariates.width)
+        wanted = [names] if isinstance(names, str) else list(names)
+        known = {*covariates.sources, *covariates.names}
+        for name in wanted:
+            if name not in known:
+                raise ValueError(unknown_name("covariate", name, dict.fromkeys(covariates.sources)))
+        pairs = zip(covariates.names, covariates.sources, strict=True)
+        return np.flatnonzero([name in wanted or source in wanted for name, source in pairs])
 
-    @cached_property
-    def continuous(self) -> Array:
+    def distinct(self, names: Sequence[Hashable] | None = None) -> Array:
+        """The columns that say something of their own, so that a redundant one changes nothing."""
+        columns = self.named(names)
+        columns = columns[self.sample.moments.overall_variance[columns] > 0]
+        if (key := columns.tobytes()) not in self._distinct:
+            self._distinct[key] = independent_columns(self.sample, columns, self.standardiser(columns).read)
+        return self._distinct[key]
+
+    def continuous(self, names: Sequence[Hashable] | None = None) -> Array:
         """The distinct columns with more than two values."""
-        return self.distinct[~self.sample.moments.binary[self.distinct]]
+        columns = self.distinct(names)
+        return columns[~self.sample.moments.binary[columns]]
 
-    @cached_property
-    def deciles(self) -> dict[int, Margin]:
-        return {int(column): self.margin(column, 10) for column in self.continuous}
+    def most_different(self, columns: Array, count: int | None) -> Array:
+        """At most `count` of `columns`. Those tied at the cut all go, so that their order has no say."""
+        if count is None or len(columns) <= count:
+            return columns
+        gaps = np.abs(self.contrast[columns])
+        return columns[gaps > np.sort(gaps)[-count - 1] + 1e-12]
 
     @cached_property
     def contrast(self) -> Array:
         """How far apart the arms are on each column, in SDs of the whole sample."""
         moments, treatment = self.sample.moments, self.sample.treatment
-        gap = moments.mean[treatment.treated] - moments.mean[treatment.control]
-        return gap / np.sqrt(np.where(moments.overall_variance > 0, moments.overall_variance, np.inf))
+        return (moments.mean[treatment.treated] - moments.mean[treatment.control]) / moments.overall_unit
 
-    @cached_property
-    def ranks(self) -> Standardiser:
-        """The distinct columns, continuous ones as ranks, so that skew and outliers distort no distance."""
-        plain = self.standardiser(self.distinct)
-        margins = {at: self.deciles[j] for at, j in enumerate(self.distinct) if j in self.deciles}
+    def margin(self, column: int, bins: int) -> Margin:
+        if (column, bins) not in self._margins:
+            values = self.sample.covariates.column(column)
+            self._margins[column, bins] = Margin.of(values, self.sample.weights, min(bins, len(values)))
+        return self._margins[column, bins]
+
+    def standardiser(self, columns: Array) -> Standardiser:
+        """To mean zero and variance one."""
+        moments = self.sample.moments
+        return Standardiser(columns, moments.overall_mean[columns], moments.overall_unit[columns])
+
+    def unit_range(self, columns: Array) -> Standardiser:
+        """To between zero and one."""
+        low, high = np.array([self.margin(j, 10).knots[[0, -1]] for j in columns]).reshape(-1, 2).T
+        return Standardiser(columns, low, high - low)
+
+    def ranks(self, columns: Array) -> Standardiser:
+        """Standardised, with continuous columns as ranks, so that skew and outliers distort no distance."""
+        plain, binary = self.standardiser(columns), self.sample.moments.binary
+        margins = {at: self.margin(j, 10) for at, j in enumerate(columns) if not binary[j]}
         for at, margin in margins.items():
             plain.centre[at], plain.spread[at] = 0.5, margin.rank_spread
         return replace(plain, margins=margins)
 
-    def standardiser(self, columns: Array) -> Standardiser:
-        moments = self.sample.moments
-        return Standardiser(
-            columns, moments.overall_mean[columns], np.sqrt(moments.overall_variance[columns])
-        )
-
     @cached_property
-    def distinct(self) -> Array:
-        """The columns that say something of their own: not constant, and not a mix of the others.
+    def order(self) -> Array:
+        """The rows by their distance from the centre: an order that ignores how the table was laid out.
 
-        Nonlinear features are built on these alone, so that a redundant column changes nothing.
+        It stands in for a random order wherever landmarks or folds are drawn.
         """
         sample = self.sample
-        columns = np.flatnonzero(sample.moments.overall_variance > 0)
-        standardiser = self.standardiser(columns)
-        roots = np.sqrt(sample.weights / sample.weights.sum())
-        correlation = np.zeros((len(columns), len(columns)))
-        rows = np.arange(len(sample))
-        for part in chunks(len(rows), min(len(columns), 64)):
+        standardiser = self.standardiser(self.most_different(self.distinct(), 100))
+        tie_breaker = 1e-3 * self.contrast[standardiser.columns]
+        rows, key = np.arange(len(sample)), np.empty(len(sample))
+        for part in chunks(len(key), len(standardiser.columns)):
             block = standardiser.read(sample.covariates, rows[part])
-            block *= roots[part, None]
-            correlation += block.T @ block
+            key[part] = np.einsum("ij,ij->i", block, block) + block @ tie_breaker
+        return np.argsort(key)
 
-        keep = ~np.tril(np.abs(correlation) > 1 - _COLLINEAR, -1).any(axis=1)
-        columns, correlation = columns[keep], correlation[keep][:, keep]
-        if len(columns) >= len(sample) - 1:
-            return columns  # With so few rows, every column is a mix of the others.
-        return np.delete(columns, _mixtures(correlation, ~sample.moments.binary[columns]))
+    def spread_rows(self, count: int) -> Array:
+        """Up to `count` rows, at even steps of sampling weight along `order`."""
+        reached = np.cumsum(self.sample.weights[self.order])
+        steps = (np.arange(count) + 0.5 - 1e-6) / count * reached[-1]
+        return self.order[np.unique(np.searchsorted(reached, steps))]
 
-
-def _mixtures(correlation: Array, removable: Array) -> list[int]:
-    """Columns to remove so that no collinear set is left, but for the levels of a category.
-
-    From each set goes the column with the largest standardised coefficient, such as the total beside
-    its parts. Unlike taking the last one, that does not depend on the order or units of the columns.
-    """
-    values, vectors = np.linalg.eigh(correlation)
-    null = vectors[:, values < _COLLINEAR]
-    removed = []
-    while null.size:
-        loading = np.where(removable, (null * null).sum(axis=1), 0.0)
-        column = int(loading.argmax())
-        if loading[column] < 1e-8:
-            break
-        removed.append(column)
-        null = null - np.outer(null @ null[column], null[column] / loading[column])
-    return removed
+    def check_width(self, width: int) -> None:
+        """Refuse a block that is too large, before anything is built."""
+        remedy = "Lower its order, degree or rank, or name fewer `columns`."
+        if width > MAX_FEATURES:
+            raise DataError(
+                f"A block would have {width:,} features, above the limit of {MAX_FEATURES:,}. {remedy}"
+            )
+        check_size(len(self.sample), width, "A block of features", remedy)

@@ -1,43 +1,85 @@
 """Additive models: features that follow the shape of one covariate at a time."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.interpolate import BSpline
 
 from .._types import Array
 from ..data import Covariates
-from .block import Expansion, FeatureBlock
+from .block import Expansion, FeatureBlock, Label, check_counts
 from .reference import Reference
 
 
 @dataclass(frozen=True, kw_only=True)
 class Ramps(FeatureBlock):
-    """Linear splines: for each covariate with more than two values, a rise from 0 to 1 across each bin.
+    """For each covariate with more than two values, a rise from 0 to 1 across each of `bins` quantile bins.
 
-    The bins lie between quantiles. Each ramp has the scale 1/√(number of ramps), so
-    every covariate counts the same however many bins it has.
+    Each ramp has the scale 1/√(number of ramps), so that every covariate counts the same. `among` keeps
+    only that many covariates: those on which the arms differ most.
     """
 
     bins: int = 10
+    among: int | None = None
 
     def fit(self, reference: Reference) -> Expansion:
-        if self.bins == 10:
-            margins = reference.deciles
-        else:
-            margins = {int(j): reference.margin(j, self.bins) for j in reference.continuous}
-        return RampExpansion(reference.sample.covariates, {j: each.knots for j, each in margins.items()})
+        check_counts(bins=self.bins)
+        columns = reference.most_different(reference.continuous(self.columns), self.among)
+        return RampExpansion(reference, columns, self.bins)
 
 
-class RampExpansion(Expansion):
-    def __init__(self, covariates: Covariates, knots: dict[int, Array]) -> None:
-        counts = np.array([len(each) - 1 for each in knots.values()], dtype=int)
-        self.covariates = covariates
-        self.columns = np.repeat(np.array(list(knots), dtype=int), counts)
-        self.starts = np.concatenate([[], *(each[:-1] for each in knots.values())])
-        self.lengths = np.concatenate([[], *map(np.diff, knots.values())])
-        self.scales = np.repeat(1 / np.sqrt(counts), counts)
+@dataclass(frozen=True, kw_only=True)
+class Quantiles(FeatureBlock):
+    """Indicators of lying at or below each quantile, in raw proportions (appendix B.3).
+
+    A tolerance then bounds every covariate's Kolmogorov–Smirnov distance at those quantiles.
+    """
+
+    bins: int = 20
+
+    def fit(self, reference: Reference) -> Expansion:
+        check_counts(bins=self.bins)
+        return StepExpansion(reference, reference.distinct(self.columns), self.bins)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Splines(FeatureBlock):
+    """B-splines of each covariate over `bins` quantile bins. A two-valued column enters as it is."""
+
+    bins: int = 4
+    degree: int = 3
+
+    def fit(self, reference: Reference) -> Expansion:
+        check_counts(bins=self.bins, degree=self.degree)
+        return SplineExpansion(reference, reference.distinct(self.columns), self.bins, self.degree)
+
+
+class Binned(Expansion):
+    """One feature for each bin of each column."""
+
+    def __init__(self, reference: Reference, columns: Array, bins: int) -> None:
+        reference.check_width(len(columns) * min(bins, len(reference.sample)))
+        knots = [reference.margin(j, bins).knots for j in columns]
+        self.covariates = reference.sample.covariates
+        self.counts = np.array([len(each) - 1 for each in knots], dtype=int)
+        self.columns = np.repeat(columns, self.counts)
+        self.starts = np.concatenate([[], *(each[:-1] for each in knots)])
+        self.lengths = np.concatenate([[], *map(np.diff, knots)])
         self.width = len(self.columns)
+
+    def _labels(self, pattern: str) -> list[Label]:
+        names, sources = self.covariates.names, self.covariates.sources
+        starts = self.starts + self.covariates.origin[self.columns]
+        return [
+            (pattern.format(names[j], start, start + length), (sources[j],))
+            for j, start, length in zip(self.columns, starts, self.lengths, strict=True)
+        ]
+
+
+class RampExpansion(Binned):
+    def __init__(self, reference: Reference, columns: Array, bins: int) -> None:
+        super().__init__(reference, columns, bins)
+        self.scales = np.repeat(1 / np.sqrt(self.counts), self.counts)
 
     def read(self, covariates: Covariates, rows: Array) -> Array:
         block = covariates.read(rows)[:, self.columns]
@@ -45,10 +87,52 @@ class RampExpansion(Expansion):
         block *= 1 / self.lengths
         return block.clip(0.0, 1.0, out=block)
 
-    def labels(self) -> list[tuple[Hashable, tuple[Hashable, ...]]]:
+    def labels(self) -> list[Label]:
+        return self._labels("{} from {:.4g} to {:.4g}")
+
+
+class StepExpansion(Binned):
+    def __init__(self, reference: Reference, columns: Array, bins: int) -> None:
+        super().__init__(reference, columns, bins)
+        # The first knot is the least value, which marks a quantile only if many rows share it.
+        margins = [reference.margin(j, bins) for j in columns]
+        keep = np.concatenate([[], *(2 * each.ranks[:-1] >= 1 / bins for each in margins)]).astype(bool)
+        keep |= np.repeat(self.counts == 1, self.counts)
+        self.columns, self.starts, self.lengths = self.columns[keep], self.starts[keep], self.lengths[keep]
+        self.width = len(self.columns)
+
+    def read(self, covariates: Covariates, rows: Array) -> Array:
+        return (covariates.read(rows)[:, self.columns] <= self.starts).astype(float)
+
+    def labels(self) -> list[Label]:
+        return self._labels("{} ≤ {:.4g}")
+
+
+class SplineExpansion(Expansion):
+    standardised = True
+
+    def __init__(self, reference: Reference, columns: Array, bins: int, degree: int) -> None:
+        reference.check_width(len(columns) * (min(bins, len(reference.sample)) + degree))
+        self.covariates = reference.sample.covariates
+        self.splines = {}
+        for j in columns:
+            knots = reference.margin(j, bins).knots
+            binary = reference.sample.moments.binary[j]
+            knots, order = (knots[[0, -1]], 1) if binary else (knots, degree)
+            padded = np.pad(knots, order, mode="edge")
+            identity = np.eye(len(padded) - order - 1)
+            self.splines[j] = BSpline(padded, identity[:, 1:] if binary else identity, order)
+        self.width = sum(spline.c.shape[1] for spline in self.splines.values())
+
+    def read(self, covariates: Covariates, rows: Array) -> Array:
+        block = covariates.read(rows)
+        pieces = (spline(block[:, j].clip(spline.t[0], spline.t[-1])) for j, spline in self.splines.items())
+        return np.hstack([block[:, :0], *pieces])
+
+    def labels(self) -> list[Label]:
         names, sources = self.covariates.names, self.covariates.sources
-        starts = self.starts + self.covariates.origin[self.columns]
         return [
-            (f"{names[j]} from {start:.4g} to {start + length:.4g}", (sources[j],))
-            for j, start, length in zip(self.columns, starts, self.lengths, strict=True)
+            (names[j] if spline.c.shape[1] == 1 else f"{names[j]} spline {k + 1}", (sources[j],))
+            for j, spline in self.splines.items()
+            for k in range(spline.c.shape[1])
         ]

@@ -11,10 +11,11 @@ import numpy as np
 from scipy import sparse
 
 from .._types import Array
+from ..features.basis import CentredDesign
 from ..features.means import Identity
 from ..solver import DenseDesign, solve
 from ..solver.loss import gram
-from .arm import Dual
+from .arm import WeightedArm
 from .ridge import RidgeFit
 
 #: Neighbours are sought among this many of the heaviest rows.
@@ -23,17 +24,25 @@ _ROWS = 1200
 _SHARED = 0.5
 
 
-def unmodelled_bias(dual: Dual, shares: Array, matrix: Array, y: Array, fit: RidgeFit) -> float:
-    """The likely size of that bias. It is zero for a basis of means alone, or with no sign of misfit."""
-    first, *others = dual.design.basis.parts
-    if not others or not isinstance(first.expansion, Identity):
+def unmodelled_bias(arm: WeightedArm, used: Array, matrix: Array, y: Array, fit: RidgeFit) -> float:
+    """The likely size of that bias. It is zero for a basis of means alone, or with no sign of misfit.
+
+    `matrix` holds the columns `used` of the arm's design.
+    """
+    design, dual, shares = arm.design, arm.dual, arm.shares
+    if design is None or dual is None:
+        return 0.0
+    first, *others = design.basis.parts
+    if all(isinstance(part.expansion, Identity) for part in others):
+        return 0.0
+    if dual.problem.penalty.norms or not isinstance(first.expansion, Identity):
         return 0.0
     fitted = matrix @ fit.coefficients
-    misfit = _lack_of_fit(dual, shares, matrix, y - fitted, fit)
+    misfit = _lack_of_fit(design, shares, matrix, y - fitted, fit)
     if misfit == 0:
         return 0.0
 
-    columns = np.arange(first.span.stop)
+    columns = used[used < first.span.stop]
     linear = matrix[:, : len(columns)]
     on_means = replace(
         dual.problem,
@@ -48,11 +57,15 @@ def unmodelled_bias(dual: Dual, shares: Array, matrix: Array, y: Array, fit: Rid
     return float(abs(removed) * np.sqrt(misfit / max(modelled, misfit)))
 
 
-def _lack_of_fit(dual: Dual, shares: Array, matrix: Array, residuals: Array, fit: RidgeFit) -> float:
+def _lack_of_fit(
+    design: CentredDesign, shares: Array, matrix: Array, residuals: Array, fit: RidgeFit
+) -> float:
     """The variance of residuals that is shared between nearest neighbours, less one standard error."""
     rows = np.argsort(-np.abs(shares), kind="stable")[:_ROWS]
-    design = dual.design
-    points = design.basis.reference.ranks.read(design.covariates, design.rows[rows])
+    reference = design.basis.reference
+    points = reference.ranks(reference.most_different(reference.distinct(), 100)).read(
+        design.covariates, design.rows[rows]
+    )
     distances = points @ (-2 * points.T)
     distances += np.einsum("ij,ij->i", points, points)
     np.fill_diagonal(distances, np.inf)

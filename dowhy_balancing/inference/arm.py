@@ -12,9 +12,13 @@ from ..solver import Problem, Solution
 class Dual:
     """The problem that gave a set of weights, and its solution."""
 
-    design: CentredDesign
     problem: Problem
     solution: Solution
+
+    @property
+    def curvature(self) -> Array:
+        """Each row's weight in the regression that balancing implicitly runs."""
+        return self.problem.base * self.solution.curvature
 
 
 @dataclass(frozen=True)
@@ -27,5 +31,7 @@ class WeightedArm:
     rows: Array
     #: The weights, summing to one.
     shares: Array
-    #: None for an arm that is its own target.
+    #: The features that were balanced. None for an arm that is its own target.
+    design: CentredDesign | None = None
+    #: None too where the arm had no dual problem of its own.
     dual: Dual | None = None

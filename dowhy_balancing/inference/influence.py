@@ -8,18 +8,18 @@ For one arm, with weights w, a target population with shares q, and the outcome 
 The first two make up each row's influence. The third is a bias, and is zero under exact balance.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from .._types import Array
-from ..features.basis import Basis
-from ..features.means import Identity
 from ..solver.loss import gram
 from .approximation import unmodelled_bias
-from .arm import WeightedArm
+from .arm import Dual, WeightedArm
 from .concentration import tempered
 from .ridge import RidgeFit, fit_ridge
+from .selection import regression_columns
 
 #: Squared residuals are pooled over at least this many rows' worth of weight.
 POOLED_ROWS = 30
@@ -42,20 +42,42 @@ class ArmError:
     dof: float = np.inf
 
 
+def implied_regression(dual: Dual, response: Array) -> tuple[Array, Array]:
+    """The coefficients and fitted values by which balancing adjusts `response`, to first order."""
+    problem, theta = dual.problem, dual.solution.theta
+    penalty, ridge = problem.penalty, problem.penalty.ridge.copy()
+    for norm in penalty.norms:
+        if norm.order != 2:
+            raise ValueError(
+                'variance="sandwich" supports only the default norms and "l2". Use variance="auto".'
+            )
+        length = np.linalg.norm(theta[norm.columns])
+        ridge[norm.columns] = norm.ridge + (norm.tolerance / length if length else 1e12)
+    binding = np.flatnonzero((penalty.tolerance == 0) | (theta != 0))
+    matrix = problem.design.take(binding)
+    hessian = gram(matrix, dual.curvature) + np.diag(ridge[binding] + 1e-12)
+    coefficients = np.zeros(len(ridge))
+    coefficients[binding] = np.linalg.solve(hessian, (dual.curvature * response) @ matrix)
+    return coefficients, matrix @ coefficients[binding]
+
+
 def sandwich_error(arm: WeightedArm, y: Array) -> ArmError:
-    """Plain M-estimation: linearise the conditions that the dual variables solve."""
-    mean = arm.shares @ y
-    if (dual := arm.dual) is None:
-        return ArmError(arm.shares * (y - mean), np.zeros(len(arm.population.rows)))
-    penalty = dual.problem.penalty
-    binding = np.flatnonzero((penalty.tolerance == 0) | (dual.solution.theta != 0))
-    matrix = dual.design.take(binding)
-    mass = dual.problem.base * dual.solution.curvature
-    hessian = gram(matrix, mass) + np.diag(penalty.ridge[binding])
-    coefficients = np.zeros(len(penalty.ridge))
-    coefficients[binding] = np.linalg.lstsq(hessian, (mass * (y - mean)) @ matrix, rcond=1e-12)[0]
-    noise = arm.shares * (y - mean - matrix @ coefficients[binding])
-    return ArmError(noise, arm.population.shares * dual.design.predict(coefficients, arm.population))
+    """Plain M-estimation. Weights that have no estimating equations are taken as fixed."""
+    centred, population = y - arm.shares @ y, arm.population
+    if arm.design is None or arm.dual is None:
+        return ArmError(arm.shares * centred, np.zeros(len(population.rows)))
+    coefficients, fitted = implied_regression(arm.dual, centred)
+    sampling = arm.design.predict(coefficients, population.covariates, population.rows)
+    return ArmError(arm.shares * (centred - fitted), population.shares * sampling)
+
+
+def joint_sandwich_errors(arms: Sequence[WeightedArm], joint: Dual, y: Array) -> list[ArmError]:
+    """M-estimation for weights that come from one propensity model, on all the rows."""
+    contrast = np.zeros(len(y))
+    for arm in arms:
+        contrast[arm.rows] = arm.coefficient * (y[arm.rows] - arm.shares @ y[arm.rows])
+    contrast -= implied_regression(joint, contrast)[1]
+    return [ArmError(arm.shares * contrast[arm.rows] / arm.coefficient, np.zeros(len(y))) for arm in arms]
 
 
 def corrected_error(arm: WeightedArm, y: Array) -> ArmError:
@@ -66,16 +88,18 @@ def corrected_error(arm: WeightedArm, y: Array) -> ArmError:
     capped, the heaviest rows share their residuals, and the bias is estimated. The caps vanish as the
     effective sample grows.
     """
-    if (dual := arm.dual) is None:
+    design, population = arm.design, arm.population
+    if design is None:
         noise, dof = pooled_noise(arm.shares, y - arm.shares @ y, arm.shares)
-        return ArmError(noise, np.zeros(len(arm.population.rows)), dof=dof)
+        return ArmError(noise, np.zeros(len(population.rows)), dof=dof)
 
-    basis = dual.design.basis
-    matrix = dual.design.take(np.arange(basis.width))
-    shrunk = _shrunk_blocks(basis, len(y))
-    free = basis.width - sum(map(len, shrunk))
-    size = min(0.7 * len(y), 200 + 5 * free)
-    fit = fit_ridge(matrix, y, tempered(dual.problem.base * dual.solution.curvature, size), shrunk)
+    focus = np.abs(arm.shares) if arm.dual is None else arm.dual.curvature
+    priority = np.abs(design.sums(arm.shares) if arm.dual is None else arm.dual.solution.imbalance)
+    free, *groups = regression_columns(design, y, tempered(focus, min(0.7 * len(y), 1000)), priority)
+    columns = np.sort(np.concatenate([free, *groups]))
+    shrunk = [np.searchsorted(columns, group) for group in groups]
+    matrix = design.take(columns)
+    fit = fit_ridge(matrix, y, tempered(focus, min(0.7 * len(y), 200 + 5 * len(free))), shrunk)
 
     # The bias is linear in y, so its estimate is noisy too. Weights less that linear map give the noise
     # of both together, and the prior accounts for the imbalance that even those weights leave.
@@ -84,10 +108,14 @@ def corrected_error(arm: WeightedArm, y: Array) -> ArmError:
     direction = fit.inverse @ imbalance
     shares = arm.shares - fit.weights * (matrix @ direction)
     noise, dof = pooled_noise(shares, y - matrix @ fit.coefficients, _leverage(fit, matrix, shares))
-    sampling = dual.design.predict(fit.coefficients, arm.population) - fit.coefficients[0]
-    unsure = sum(fit.noise * fit.ridge[columns] @ direction[columns] ** 2 for columns in shrunk)
-    unsure += unmodelled_bias(dual, arm.shares, matrix, y, fit) ** 2
-    return ArmError(noise, arm.population.shares * sampling, imbalance @ fit.coefficients, unsure, dof)
+    unsure = sum(fit.noise * fit.ridge[group] @ direction[group] ** 2 for group in shrunk)
+    unsure += unmodelled_bias(arm, columns, matrix, y, fit) ** 2
+
+    coefficients = np.zeros(design.basis.width)
+    coefficients[columns] = fit.coefficients
+    expected = design.predict(coefficients, population.covariates, population.rows)
+    sampling = population.shares * (expected - population.shares @ expected)
+    return ArmError(noise, sampling, imbalance @ fit.coefficients, unsure, dof)
 
 
 def pooled_noise(shares: Array, residuals: Array, leverage: Array | float) -> tuple[Array, float]:
@@ -97,20 +125,6 @@ def pooled_noise(shares: Array, residuals: Array, leverage: Array | float) -> tu
     kept = pooled * (1 - leverage)
     scale = np.sqrt(pooled * (squares.sum() / max(kept.sum(), 1e-300)))
     return np.copysign(scale, shares) * residuals, max(kept.sum() ** 2 / max(kept @ pooled, 1e-300), 1.0)
-
-
-def _shrunk_blocks(basis: Basis, rows: int) -> list[Array]:
-    """The columns whose coefficients need a prior: nonlinear terms, and any block too wide for the rows."""
-    room = rows // 2
-    shrunk = []
-    for part in basis.parts:
-        columns = np.flatnonzero(basis.factor[part.span]) + part.span.start
-        exact = not (basis.tolerance[columns].any() or basis.penalty[columns].any())
-        if len(columns) <= (room if exact else room // 2 * isinstance(part.expansion, Identity)):
-            room -= len(columns)
-        else:
-            shrunk.append(columns)
-    return shrunk
 
 
 def _leverage(fit: RidgeFit, matrix: Array, shares: Array) -> Array:

@@ -19,8 +19,8 @@ class Uncertainty:
     bias: float = 0.0
 
 
-def combine(arms: Sequence[WeightedArm], errors: Sequence[ArmError], rows: int) -> Uncertainty:
-    influence = np.zeros(rows)
+def combine(arms: Sequence[WeightedArm], errors: Sequence[ArmError], y: Array) -> Uncertainty:
+    influence = np.zeros(len(y))
     bias = bias_variance = instability = 0.0
     for arm, error in zip(arms, errors, strict=True):
         influence[arm.rows] += arm.coefficient * error.noise
@@ -31,6 +31,7 @@ def combine(arms: Sequence[WeightedArm], errors: Sequence[ArmError], rows: int) 
     for arm, error in zip(arms, errors, strict=True):
         instability += float(influence[arm.rows] @ influence[arm.rows]) ** 2 / error.dof
     variance = float(influence @ influence) + bias_variance
+    variance += (1e-15 * np.abs(y).max()) ** 2  # Rounding alone must never look like an effect.
     # Welch and Satterthwaite's degrees of freedom, over the arms.
     dof = variance**2 / instability if instability > 0 else np.inf
     return Uncertainty(influence, variance, dof, bias)

@@ -1,19 +1,25 @@
 """The dual balancing problem and its solver. Everything here works on arrays alone."""
 
-from .dispersions import Dispersion, Entropy, Logistic, NonNegative
+from .dispersions import Capped, Dispersion, Entropy, Logistic, NonNegative, Overlap, Quadratic
+from .norms import NormPenalty
 from .penalties import Penalty
 from .problem import DenseDesign, Design, Problem, Solution
-from .working_set import solve
+from .working_set import solve, solve_path
 
 __all__ = [
+    "Capped",
     "DenseDesign",
     "Design",
     "Dispersion",
     "Entropy",
     "Logistic",
     "NonNegative",
+    "NormPenalty",
+    "Overlap",
     "Penalty",
     "Problem",
+    "Quadratic",
     "Solution",
     "solve",
+    "solve_path",
 ]

@@ -2,18 +2,23 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.special import expit, logit
 
 from .._types import Array
 
 
 class Dispersion(ABC):
-    """A cost χ(w), given through its convex conjugate χ*. A row with index g gets the weight χ*'(g)."""
+    """A cost χ(w), given through its convex conjugate χ*. A row with index g gets the weight χ*'(g).
+
+    A dispersion of your own needs only `evaluate`, and `bounds` if its weights can be negative.
+    """
 
     @property
-    def bounds(self) -> tuple[float, float]:
+    def bounds(self) -> tuple[float, Any]:
         """The least and the greatest weight that χ allows."""
         return 0.0, np.inf
 
@@ -21,13 +26,20 @@ class Dispersion(ABC):
     def evaluate(self, index: Array) -> tuple[Array, Array, Array]:
         """χ* and its first two derivatives: the loss, the weight and the curvature of each row."""
 
-    @abstractmethod
-    def index_of(self, weight: float) -> float:
-        """The index that gives this weight, which is χ'(weight)."""
+    def index_of(self, weight: Any) -> Any:
+        """The index that gives this weight, which is χ'(weight). By default it is found by bisection."""
+        low, high = np.full((2, np.size(weight)), [[-1e3], [1e3]])
+        with np.errstate(all="ignore"):
+            for _ in range(80):
+                middle = (low + high) / 2
+                losses, weights, _ = self.evaluate(middle)
+                short = np.isfinite(losses) & (weights < weight)
+                low, high = np.where(short, middle, low), np.where(short, high, middle)
+        return low.reshape(np.shape(weight))
 
-    @abstractmethod
     def primal(self, weights: Any) -> Any:
-        """χ of each weight, as a cvxpy expression."""
+        """χ of each weight, as a cvxpy expression. Only `solve_primal` needs it."""
+        raise NotImplementedError(f"{type(self).__name__} does not state its primal.")
 
     def offset(self, index: Array, base: Array) -> float:
         """The shift of `index` that makes the weights average one, where it has a closed form.
@@ -51,7 +63,7 @@ class Entropy(Dispersion):
         weights = np.exp(index)
         return weights, weights, weights
 
-    def index_of(self, weight: float) -> float:
+    def index_of(self, weight: Any) -> Any:
         return np.log(weight)
 
     def primal(self, weights: Any) -> Any:
@@ -71,7 +83,7 @@ class NonNegative(Dispersion):
         weights = np.maximum(index, 0.0)
         return 0.5 * weights * weights, weights, np.sign(weights)
 
-    def index_of(self, weight: float) -> float:
+    def index_of(self, weight: Any) -> Any:
         return weight
 
     def primal(self, weights: Any) -> Any:
@@ -88,14 +100,14 @@ class Logistic(Dispersion):
     floor: float = 0.0
 
     @property
-    def bounds(self) -> tuple[float, float]:
+    def bounds(self) -> tuple[float, Any]:
         return self.floor, np.inf
 
     def evaluate(self, index: Array) -> tuple[Array, Array, Array]:
         odds = np.exp(index)
         return odds + self.floor * index, odds + self.floor, odds
 
-    def index_of(self, weight: float) -> float:
+    def index_of(self, weight: Any) -> Any:
         return np.log(weight - self.floor)
 
     def primal(self, weights: Any) -> Any:
@@ -103,3 +115,73 @@ class Logistic(Dispersion):
 
     def offset(self, index: Array, base: Array) -> float:
         return np.log1p(-self.floor) - _log_mean_exp(index, base)
+
+
+@dataclass(frozen=True)
+class Quadratic(Dispersion):
+    """χ(w) = w²/2, so w = g: the least variance. Weights may be negative, and so may extrapolate."""
+
+    @property
+    def bounds(self) -> tuple[float, Any]:
+        return -np.inf, np.inf
+
+    def evaluate(self, index: Array) -> tuple[Array, Array, Array]:
+        return 0.5 * index * index, index.copy(), np.ones_like(index)
+
+    def index_of(self, weight: Any) -> Any:
+        return weight
+
+    def primal(self, weights: Any) -> Any:
+        return weights**2 / 2
+
+    def offset(self, index: Array, base: Array) -> float:
+        return 1 - base @ index
+
+
+@dataclass(frozen=True)
+class Overlap(Dispersion):
+    """The entropy of w and of 1 − w, so w = expit(g). Its dual is the logistic likelihood."""
+
+    @property
+    def bounds(self) -> tuple[float, Any]:
+        return 0.0, 1.0
+
+    def evaluate(self, index: Array) -> tuple[Array, Array, Array]:
+        weights = expit(index)
+        losses = np.maximum(index, 0.0) + np.log1p(np.exp(-np.abs(index)))
+        return losses, weights, weights * (1 - weights)
+
+    def index_of(self, weight: Any) -> Any:
+        return logit(weight)
+
+    def primal(self, weights: Any) -> Any:
+        import cvxpy
+
+        return -cvxpy.entr(weights) - cvxpy.entr(1 - weights)
+
+
+@dataclass(frozen=True, eq=False)
+class Capped(Dispersion):
+    """Another dispersion, with no weight above `cap`: one number, or one for each row."""
+
+    inner: Dispersion
+    cap: Any
+
+    @cached_property
+    def _kink(self) -> Any:
+        return self.inner.index_of(self.cap)
+
+    @property
+    def bounds(self) -> tuple[float, Any]:
+        return self.inner.bounds[0], self.cap
+
+    def evaluate(self, index: Array) -> tuple[Array, Array, Array]:
+        losses, weights, curvature = self.inner.evaluate(np.minimum(index, self._kink))
+        beyond = np.maximum(index - self._kink, 0.0)
+        return losses + self.cap * beyond, weights, curvature * (beyond == 0)
+
+    def index_of(self, weight: Any) -> Any:
+        return self.inner.index_of(weight)
+
+    def primal(self, weights: Any) -> Any:
+        return self.inner.primal(weights)

@@ -31,7 +31,10 @@ def _closest(
 ) -> Array:
     """Minimise Σ e subject to |p·gaps| ≤ tolerance + slack e, bringing rows in as their prices ask."""
     width = gaps.shape[1]
-    spare, room, settled = 1 - lower.sum(), upper - lower, lower @ gaps
+    # A row that is not yet in use sits at its lower bound, or at zero if its share may be negative.
+    signed = bool(np.isinf(lower).any())
+    resting = np.zeros(len(gaps)) if signed else lower
+    spare, room, settled = 1 - resting.sum(), upper - resting, resting @ gaps
     order = np.argsort(-guess)
     batch = 200 + 2 * width
     used = np.zeros(len(gaps), dtype=bool)
@@ -46,12 +49,15 @@ def _closest(
             b_ub=np.concatenate([tolerance - settled, tolerance + settled]),
             A_eq=is_share[None, :],
             b_eq=[spare],
-            bounds=np.c_[np.zeros(len(is_share)), np.r_[room[rows], np.full(slack.shape[1], np.inf)]],
+            bounds=np.c_[
+                np.where(is_share & signed, -np.inf, 0.0), np.r_[room[rows], np.full(slack.shape[1], np.inf)]
+            ],
         )
         if not result.success:
             raise RuntimeError(f"The search for the closest balance failed: {result.message}")
         prices = result.ineqlin.marginals
         gain = gaps @ (prices[:width] - prices[width:]) + result.eqlin.marginals[0]
+        gain = np.abs(gain) if signed else gain
         gain[used] = 0.0
         best = np.argsort(-gain)[:batch]
         if gain[best[0]] <= 1e-8:

@@ -41,6 +41,7 @@ class Loss:
         self, matrix: Array, base: Array, target: Array, dispersion: Dispersion, normalised: bool
     ) -> None:
         self.matrix = matrix
+        self.shape = matrix.shape
         self.base = base
         self.target = target
         self.dispersion = dispersion
@@ -84,7 +85,16 @@ class Loss:
 
     def best_case(self, theta: Array, indices: Array) -> float:
         """An upper bound on θ·imbalance over all the weights that the dispersion allows."""
-        floor = self.dispersion.bounds[0]
+        floor, cap = self.dispersion.bounds
         if not self.normalised or floor < 0:
             return np.inf
-        return floor * (self.base @ indices) + (1 - floor) * indices.max() - self.target @ theta
+        if np.isinf(cap).all():
+            return floor * (self.base @ indices) + (1 - floor) * indices.max() - self.target @ theta
+        # The weight above the floor goes to the rows with the largest indices, as far as their caps allow.
+        order = np.argsort(-indices)
+        filled = np.minimum(np.cumsum((self.base * (cap - floor))[order]), 1 - floor)
+        return (
+            floor * (self.base @ indices)
+            + np.diff(filled, prepend=0.0) @ indices[order]
+            - self.target @ theta
+        )

@@ -3,64 +3,27 @@
 import numpy as np
 
 from .._types import Array
+from .curvature import Curvature
 from .loss import Loss, Point
 from .penalties import Penalty
 from .problem import Solution
-from .steps import newton_step
 
 MAX_ITERATIONS = 200
 
 
-class Curvature:
-    """The Hessian that the steps use: recomputed while it changes fast, and updated by BFGS after."""
-
-    def __init__(self, loss: Loss) -> None:
-        rows, width = loss.matrix.shape
-        self.loss = loss
-        self.sample_size = max(16 * width, 3 * max(rows, 100_000) // width)
-        # Below this size a fresh Hessian costs no more than the bookkeeping that would avoid it.
-        self.cheap = rows * width * width < 2e5
-        self.matrix: Array | None = None
-
-    def refresh(self, point: Point) -> Array:
-        self.matrix = self.loss.hessian(point, self.sample_size)
-        return self.matrix
-
-    def at(self, point: Point) -> Array:
-        return self.refresh(point) if self.matrix is None else self.matrix
-
-    def learn(self, move: Array, change: Array, progress: float, stride: float) -> None:
-        """Take in a step: θ moved by `move`, the gradient by `change`, and the violation by `progress`."""
-        assert self.matrix is not None
-        if self.cheap:
-            self.matrix = None
-            return
-        expected = self.matrix @ move
-        modelled, measured = expected @ move, change @ move
-        far = modelled > 0.02
-        if far or progress > 0.5 or stride != 1.0 or not 0.5 * modelled < measured < 2 * modelled:
-            if not far:
-                # So close to the solution, a poor step means that the sample of rows misled.
-                self.sample_size *= 2
-            self.matrix = None
-        else:
-            self.matrix += np.outer(change, change / measured) - np.outer(expected, expected / modelled)
-
-
-def minimise(loss: Loss, penalty: Penalty, theta: Array, precision: float) -> Solution:
+def minimise(loss: Loss, penalty: Penalty, curvature: Curvature, theta: Array, precision: float) -> Solution:
     """Iterate from `theta` until no feature is more than `precision` from optimal, or none can be."""
     with np.errstate(over="ignore", invalid="ignore"):
         point = loss.at(theta.copy(), loss.indices(theta))
         gradient = loss.gradient(point)
         violation = penalty.violation(point.theta, gradient).max()
-        curvature = Curvature(loss)
         iteration = 0
         while violation > precision and iteration < MAX_ITERATIONS:
             iteration += 1
             # Damping that fades with the violation keeps a singular Hessian (collinear features, or few
             # rows with weight) solvable, and keeps the fast convergence.
             damping = 1e-6 * min(violation, 1.0) + 1e-13
-            step = newton_step(curvature.at(point), gradient, point.theta, penalty, damping)
+            step = curvature.step(point, gradient, penalty, damping)
             moved, stride = _line_search(loss, penalty, point, gradient, step)
             if moved is point:
                 break
@@ -97,8 +60,8 @@ def _line_search(
 def _is_infeasible(loss: Loss, penalty: Penalty, point: Point) -> bool:
     """Whether θ proves that no weights meet the constraints, by separating the rows from the target."""
     theta, indices = point.theta, point.indices
-    if penalty.ridge.any():
-        theta = np.where(penalty.ridge > 0, 0.0, theta)
+    if penalty.soft.any():
+        theta = np.where(penalty.soft, 0.0, theta)
         if not theta[1:].any():
             return False
         indices = loss.indices(theta)

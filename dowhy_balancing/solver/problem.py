@@ -15,7 +15,7 @@ class Design(Protocol):
         """These columns, which are in increasing order, as a dense matrix."""
 
     def sums(self, row_weights: Array) -> Array:
-        """The weighted sum of every column."""
+        """The weighted sum of every column, for each row of `row_weights` if it is a matrix."""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,33 @@ def newton_step(hessian: Array, gradient: Array, theta: Array, penalty: Penalty,
     slope = gradient + penalty.ridge * theta
     if penalty.smooth:
         return np.linalg.solve(system, -slope)
+    if penalty.norms:
+        return _splitting_step(system, slope, theta, penalty, gradient)
     return _active_set_step(system, slope, theta, penalty.tolerance)
+
+
+def _splitting_step(system: Array, slope: Array, theta: Array, penalty: Penalty, gradient: Array) -> Array:
+    """The step under any penalty that has a proximal map, by ADMM."""
+    values, vectors = np.linalg.eigh(system)
+    goal = max(1e-3 * penalty.violation(theta, gradient).max(), 1e-13)
+    rate = float(np.exp(np.log(values.clip(1e-4 * values[-1])).mean()))
+    step, price = np.zeros_like(theta), -slope
+    for iteration in range(1, 5001):
+        smooth = vectors @ ((rate * step - price - slope) @ vectors / (values + rate))
+        relaxed = 1.6 * smooth - 0.6 * step
+        point = theta + relaxed + price / rate
+        shrunk = point - point.clip(-penalty.tolerance / rate, penalty.tolerance / rate)
+        for norm in penalty.norms:
+            shrunk[norm.columns] = norm.prox(point[norm.columns], 1 / rate)
+        previous, step = step, shrunk - theta
+        price = price + rate * (relaxed - step)
+        # `price` is a subgradient of the penalty at the new step, so this is the step's own violation.
+        if np.abs(slope + system @ step + price).max() <= goal:
+            break
+        if iteration % 25 == 0:
+            apart, moving = np.linalg.norm(smooth - step), np.linalg.norm(step - previous)
+            rate *= float(np.clip(np.sqrt((apart + 1e-300) / (moving + 1e-300)), 0.5, 2.0))
+    return step
 
 
 def _active_set_step(system: Array, slope: Array, theta: Array, tolerance: Array) -> Array:

@@ -1,84 +1,91 @@
-"""Reweights each arm to its target population."""
+"""Finds the weights, by the route that the method and the estimand need."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
-import numpy as np
+from scipy.spatial.distance import cdist
 
-from .._types import Array
 from ..data import Sample
+from ..errors import DataError
 from ..estimands import ArmMean, Estimand
-from ..features.basis import Basis, CentredDesign
-from ..features.reference import Reference
+from ..features.limits import Limits
 from ..inference.arm import Dual, WeightedArm
-from ..methods import DISPERSIONS, Recipe
-from ..solver import Penalty, Problem, solve
+from ..methods import Recipe
+from ..solver import solve
+from ..solver.transport import transport_weights
+from .joint import weigh_jointly
+from .plan import Plan
+from .tuning import tuned_value
+from .weighting import Weighting
 
 #: The σ² that stands in for hard constraints when only the closest balance is wanted.
 _CLOSEST_PENALTY = 0.03
-
-
-@dataclass(frozen=True)
-class Weighting:
-    """The weights for one estimand on one sample, not yet checked."""
-
-    sample: Sample
-    estimand: Estimand
-    recipe: Recipe
-    arms: list[WeightedArm]
-
-    @property
-    def focal(self) -> int | None:
-        return self.estimand.focal(self.sample)
-
-    @property
-    def reweighted(self) -> list[tuple[WeightedArm, Dual]]:
-        return [(arm, arm.dual) for arm in self.arms if arm.dual is not None]
-
-    @property
-    def basis(self) -> Basis:
-        return self.reweighted[0][1].design.basis
-
-    @cached_property
-    def weights(self) -> Array:
-        """One for each row of the sample, averaging one within each arm."""
-        weights = np.zeros(len(self.sample))
-        for arm in self.arms:
-            weights[arm.rows] = arm.shares * len(arm.rows)
-        return weights
+#: The most pairs of a reweighted row and a target row that Lipschitz balance takes.
+MAX_PAIRS = 10_000_000
 
 
 def weigh(sample: Sample, estimand: Estimand, recipe: Recipe, closest: bool = False) -> Weighting:
-    """Solve for every arm. With `closest`, constraints become stiff penalties, which can always be met."""
-    terms, focal = estimand.terms(sample), estimand.focal(sample)
-    basis = Basis(recipe.blocks, Reference(sample), focal)
-    centre = basis.means(terms[0].population)
-    # The table shows the difference between the arms, so where both move each gets half the tolerance.
-    tolerance = basis.tolerance if focal is not None else basis.tolerance / 2
-    penalty = basis.penalty
+    """With `closest`, constraints become stiff penalties, which can always be met."""
+    plan = Plan(sample, estimand, recipe)
+    _check_pairing(plan)
+    limits = plan.basis.limits
+    if recipe.to_tune:
+        value = tuned_value(plan)
+        recipe, limits = plan.with_value(value), plan.limits_at(value)
     if closest:
-        penalty = np.maximum(penalty, _CLOSEST_PENALTY * (np.arange(basis.width) > 0))
-
-    arms = []
-    for term in terms:
-        rows = sample.treatment.arms[term.arm]
-        base = sample.weights[rows]
-        base /= base.sum()
-        arm = WeightedArm(term.arm, term.coefficient, term.population, rows, base)
-        if term.arm != focal:
-            design = CentredDesign(basis, sample.covariates, rows, centre)
-            target = np.zeros(basis.width)
-            target[0] = 1.0
-            dispersion = DISPERSIONS[recipe.dispersion](0.0 if closest else _own_share(term))
-            problem = Problem(design, base, target, dispersion, Penalty(tolerance, penalty * (base @ base)))
-            solution = solve(problem)
-            shares = base * solution.weights
-            shares /= shares.sum()
-            arm = replace(arm, shares=shares, dual=Dual(design, problem, solution))
-        arms.append(arm)
-    return Weighting(sample, estimand, recipe, arms)
+        limits = limits.softened(_CLOSEST_PENALTY)
+    plan.basis.limits = limits
+    if plan.coupling:
+        return Weighting(sample, estimand, recipe, plan.basis, *weigh_jointly(plan, limits))
+    route = _by_transport if recipe.method.transport else _by_dual
+    arms = [
+        plan.unweighted(term) if term.arm == plan.focal else route(plan, term, limits) for term in plan.terms
+    ]
+    return Weighting(sample, estimand, recipe, plan.basis, arms)
 
 
-def _own_share(term: ArmMean) -> float:
-    shares = term.population.arm_shares
-    return 0.0 if shares is None else float(shares[term.arm])
+def _check_pairing(plan: Plan) -> None:
+    recipe = plan.recipe
+    subject = f"method={recipe.name!r} for the {plan.estimand.name}"
+    if plan.coupling == "overlap" and (
+        recipe.dispersion not in ("entropy", "logistic") or recipe.method.transport
+    ):
+        raise ValueError(
+            f"{subject} is not supported with the {recipe.dispersion} dispersion: overlap weights come "
+            "from a logistic model. Use method='auto', 'entropy', 'calibrated' or 'cbps'."
+        )
+    if plan.coupling in ("overlap", "propensity") and recipe.max_weight is not None:
+        raise ValueError(
+            f"{subject} does not support max_weight: one logistic model gives both arms' weights."
+        )
+    if recipe.to_tune and (plan.coupling or recipe.method.transport):
+        raise ValueError(
+            f'{subject} does not support {recipe.to_tune}="auto", as it has no weights for held-out rows of '
+            "one arm. Give a number, which `path` can help to choose."
+        )
+    if recipe.method.transport:
+        pairs = max(len(plan.sample.treatment.arms[t.arm]) * len(t.population.rows) for t in plan.moving)
+        if pairs > MAX_PAIRS:
+            raise DataError(
+                f"{subject} would compare {pairs:,} pairs of rows, above the limit of {MAX_PAIRS:,}. Use "
+                "method='energy' or 'kernel', which have no such limit."
+            )
+
+
+def _by_dual(plan: Plan, term: ArmMean, limits: Limits) -> WeightedArm:
+    problem = plan.problem(term, limits)
+    solution = solve(problem)
+    design, shares = plan.design(term), problem.base * solution.weights
+    shares /= shares.sum() or 1.0
+    return WeightedArm(
+        term.arm, term.coefficient, term.population, design.rows, shares, design, Dual(problem, solution)
+    )
+
+
+def _by_transport(plan: Plan, term: ArmMean, limits: Limits) -> WeightedArm:
+    reference, design, population = plan.basis.reference, plan.design(term), term.population
+    read = reference.standardiser(reference.distinct()).read
+    distances = cdist(read(design.covariates, design.rows), read(population.covariates, population.rows))
+    shares = transport_weights(
+        distances, plan.sample.base(design.rows), population.shares, plan.recipe.penalty
+    )
+    return replace(plan.unweighted(term), shares=shares, design=design)

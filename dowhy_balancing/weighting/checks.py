@@ -7,14 +7,14 @@ import numpy as np
 from .._types import Array
 from ..diagnostics.balance import arm_means, standardised_differences
 from ..features.means import Identity
-from ..inference.arm import Dual, WeightedArm
+from ..inference.arm import WeightedArm
 from ..inference.concentration import effective_size
-from ..solver.working_set import ACCEPTABLE
-from .arms import Weighting
+from .reach import reach_on_means
+from .weighting import Weighting
 
-#: The largest SMD that a guarded method accepts, unless the user's tolerance is larger.
+#: The largest SMD that a guarded method accepts.
 MAX_SMD = 0.1
-#: A guarded method refuses an arm whose effective size is below this, and below a quarter of its rows.
+#: The default refuses an arm whose effective size is below this, and below a quarter of its rows.
 MIN_EFFECTIVE_SIZE = 4.0
 
 
@@ -29,28 +29,32 @@ class Fault:
 
 
 def find_fault(weighting: Weighting) -> Fault | None:
-    reweighted = weighting.reweighted
-    if unsolved := [arm for arm, dual in reweighted if not dual.solution.violation <= ACCEPTABLE]:
+    if unsolved := weighting.unsolved:
         return Fault(unsolved=unsolved)
-    if not weighting.recipe.guarded:
+    guard, sample = weighting.recipe.guard, weighting.sample
+    if guard is None:
         return None
 
-    sample = weighting.sample
     gaps = np.abs(standardised_differences(sample, arm_means(sample, weighting.weights), weighting.focal))
-    gaps[gaps <= _allowed_smd(weighting) + 2 * ACCEPTABLE] = 0.0
-    if gaps.any():
+    gaps[(gaps <= MAX_SMD) | ~_watched(weighting)] = 0.0
+    if gaps.any() and (guard == "balance" or reach_on_means(weighting).tolerance > MAX_SMD):
         return Fault(unbalanced=gaps)
-    if collapsed := [arm for arm, dual in reweighted if _has_collapsed(arm, dual)]:
+    if guard == "balance" and (
+        collapsed := [arm for arm in weighting.reweighted if _has_collapsed(weighting, arm)]
+    ):
         return Fault(collapsed=collapsed)
     return None
 
 
-def _allowed_smd(weighting: Weighting) -> Array | float:
-    for part in weighting.basis.parts:
-        if isinstance(part.expansion, Identity) and part.block.tolerance is not None:
-            return np.inf  # The solver has already held each covariate to the user's tolerance.
-    return MAX_SMD
+def _watched(weighting: Weighting) -> Array:
+    """The columns that the guard applies to: all but those that were given a tolerance or a scale."""
+    watched = np.ones(weighting.sample.covariates.width, dtype=bool)
+    for part in reversed(weighting.basis.parts):
+        if isinstance(part.expansion, Identity):
+            watched[part.expansion.columns] = part.block.tolerance is None and part.block.scale == 1
+    return watched
 
 
-def _has_collapsed(arm: WeightedArm, dual: Dual) -> bool:
-    return effective_size(arm.shares) < min(MIN_EFFECTIVE_SIZE, effective_size(dual.problem.base) / 4)
+def _has_collapsed(weighting: Weighting, arm: WeightedArm) -> bool:
+    before = effective_size(weighting.sample.weights[arm.rows])
+    return effective_size(arm.shares) < min(MIN_EFFECTIVE_SIZE, before / 4)

@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from .._types import Array
-from ..diagnostics.balance import arm_means, standardised_differences
 from ..errors import unknown_name
 from ..inference import Effect
-from ..inference.concentration import effective_size
-from ..inference.influence import corrected_error, sandwich_error
+from ..inference.influence import corrected_error, joint_sandwich_errors, sandwich_error
 from ..inference.variance import combine
-from .arms import Weighting
+from .joint import SignedDesign
+from .report import details, title
+from .weighting import Weighting
 
 VARIANCES = {"auto": corrected_error, "sandwich": sandwich_error}
 
@@ -48,28 +48,13 @@ class Estimate:
     def effect(self) -> Effect:
         weighting = self.weighting
         weighting.sample.covariates.check_unchanged()
-        errors = [VARIANCES[self.variance](arm, self.outcome[arm.rows]) for arm in weighting.arms]
-        uncertainty = combine(weighting.arms, errors, len(self.outcome))
+        if (
+            self.variance == "sandwich"
+            and weighting.joint
+            and isinstance(weighting.joint.problem.design, SignedDesign)
+        ):
+            errors = joint_sandwich_errors(weighting.arms, weighting.joint, self.outcome)
+        else:
+            errors = [VARIANCES[self.variance](arm, self.outcome[arm.rows]) for arm in weighting.arms]
+        uncertainty = combine(weighting.arms, errors, self.outcome)
         return Effect(self.value, uncertainty, title(weighting), details(weighting))
-
-
-def title(weighting: Weighting) -> str:
-    return f"{weighting.estimand.name} by balancing weights (method={weighting.recipe.name!r})"
-
-
-def details(weighting: Weighting) -> dict[str, str]:
-    """The lines of a summary that describe the weights."""
-    sample = weighting.sample
-    sizes = [
-        f"{effective_size(arm.shares):,.1f} of {len(arm.rows):,} {sample.treatment.describe(arm.arm)}"
-        for arm in weighting.arms
-    ]
-    lines = {"Effective sample": ", ".join(sizes)}
-    if names := sample.covariates.names:
-        before, after = (
-            np.abs(standardised_differences(sample, means, weighting.focal))
-            for means in (sample.moments.mean, arm_means(sample, weighting.weights))
-        )
-        now = f"{after.max():.2g} ({names[after.argmax()]})" if after.max() >= 1e-7 else "0 (exact balance)"
-        lines["Worst SMD"] = f"{now}, from {before.max():.2g} ({names[before.argmax()]}) before weighting"
-    return lines

@@ -2,37 +2,28 @@
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass
 
 import numpy as np
 
 from .._types import Array
 from ..data import Sample
 from ..errors import BalanceError, listing
-from ..estimands.average import NAMED
-from ..features import Means
-from ..features.basis import Basis, CentredDesign
-from ..inference.arm import WeightedArm
+from ..estimands.average import ATO, NAMED
+from ..features.basis import Basis
 from ..inference.concentration import effective_size
-from ..solver.feasibility import shortfalls, smallest_bound
-from .arms import Weighting, weigh
+from .arms import weigh
 from .checks import MAX_SMD, Fault, find_fault
-
-
-@dataclass(frozen=True)
-class Reach:
-    """How near the arms can come to their target, on the features of `basis`."""
-
-    basis: Basis
-    #: The least tolerance that every feature can meet at once.
-    tolerance: float
-    #: How far out each feature is left by the weights that leave the least in total.
-    shortfall: Array
+from .reach import design_of, reach_on_means
+from .reach import reach as reach_of
+from .weighting import Weighting
 
 
 def explain(weighting: Weighting, fault: Fault) -> BalanceError:
     sample = weighting.sample
-    reach = _reach(weighting, on_means=not fault.unsolved)
+    has_limits = not weighting.basis.limits.for_solver(1.0, 1.0).soft[1:].all()
+    reach = (
+        reach_of(weighting, weighting.basis) if fault.unsolved and has_limits else reach_on_means(weighting)
+    )
     names = [name for name, _ in reach.basis.labels]
     blame = reach.shortfall
     if fault.unsolved:
@@ -64,7 +55,9 @@ def explain(weighting: Weighting, fault: Fault) -> BalanceError:
         *_one_sided_levels(sample, {names[j] for j in worst}),
         _other_targets(weighting),
     ]
-    if reach.tolerance > 1e-7:
+    if not reach.exact:
+        lines.append(f"A tolerance of {tolerance:g} can be met.")
+    elif reach.tolerance > 1e-7:
         lines.append(f"The smallest tolerance that any weights meet is {tolerance:g}.")
     elif fault.unsolved:
         lines.append("The target lies on the very edge of what weights can reach: allow a small tolerance.")
@@ -72,31 +65,10 @@ def explain(weighting: Weighting, fault: Fault) -> BalanceError:
     return BalanceError("\n".join(lines), list(dict.fromkeys(sources)), tolerance)
 
 
-def _reach(weighting: Weighting, on_means: bool) -> Reach:
-    """Solve the linear programs, on the means or else on the features that had hard constraints."""
-    arms, basis = weighting.reweighted, weighting.basis
-    if on_means:
-        basis = Basis([Means()], basis.reference, weighting.focal)
-    columns = np.flatnonzero(basis.penalty == 0)
-    bound, shortfall = 0.0, np.zeros(basis.width)
-    for arm, dual in arms if len(columns) > 1 else []:
-        gaps = _design(weighting.sample, basis, arm).take(columns)[:, 1:]
-        lower, upper = (dual.problem.base * each for each in dual.problem.dispersion.bounds)
-        allowed = basis.tolerance[columns[1:]] / len(arms)
-        bound = max(bound, smallest_bound(gaps, lower, upper, arm.shares))
-        excess = shortfalls(gaps, allowed, lower, upper, arm.shares)
-        shortfall[columns[1:]] += np.where(excess > 1e-7, excess + allowed, 0.0)
-    return Reach(basis, bound * len(arms), shortfall)
-
-
-def _design(sample: Sample, basis: Basis, arm: WeightedArm) -> CentredDesign:
-    return CentredDesign(basis, sample.covariates, arm.rows, basis.means(arm.population))
-
-
 def _starting_gaps(weighting: Weighting, basis: Basis) -> Array:
     gaps = np.zeros(basis.width)
-    for arm, dual in weighting.reweighted:
-        gaps += np.abs(_design(weighting.sample, basis, arm).sums(dual.problem.base))
+    for arm in weighting.reweighted:
+        gaps += np.abs(design_of(weighting, basis, arm).sums(weighting.sample.base(arm.rows)))
     gaps[0] = 0.0
     return gaps
 
@@ -131,6 +103,7 @@ def _other_targets(weighting: Weighting) -> str:
         (name, estimand)
         for name, estimand in NAMED.items()
         if estimand != weighting.estimand
+        and not isinstance(estimand, ATO)
         and find_fault(weigh(weighting.sample, estimand, weighting.recipe)) is None
     ]
     if not working:

@@ -4,9 +4,12 @@ import cvxpy
 import numpy as np
 import pytest
 
+from dowhy_balancing.solver import Capped, Dispersion, NonNegative, Overlap
 from tests.solver.test_solve import DISPERSIONS
 
-pytestmark = pytest.mark.parametrize("dispersion", DISPERSIONS, ids=repr)
+pytestmark = pytest.mark.parametrize(
+    "dispersion", [*DISPERSIONS, Overlap(), Capped(NonNegative(), 1.5)], ids=repr
+)
 INDEX = np.linspace(-2.05, 2.05, 12)
 
 
@@ -32,6 +35,7 @@ def test_weights_keep_their_bounds(dispersion):
 
 def test_index_of_inverts_the_link(dispersion):
     assert dispersion.evaluate(np.array([dispersion.index_of(0.8)]))[1] == pytest.approx(0.8)
+    assert Dispersion.index_of(dispersion, 0.8) == pytest.approx(dispersion.index_of(0.8))
 
 
 def test_an_offset_normalises(dispersion):

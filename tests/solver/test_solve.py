@@ -1,17 +1,50 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from dowhy_balancing.solver import DenseDesign, Entropy, Logistic, NonNegative, Penalty, Problem, solve
+from dowhy_balancing.solver import (
+    Capped,
+    DenseDesign,
+    Entropy,
+    Logistic,
+    NonNegative,
+    NormPenalty,
+    Overlap,
+    Penalty,
+    Problem,
+    Quadratic,
+    solve,
+    solve_path,
+)
 from dowhy_balancing.solver.feasibility import shortfalls, smallest_bound
 from dowhy_balancing.solver.primal import solve_primal
 
-DISPERSIONS = [Entropy(), NonNegative(), Logistic(0.3)]
+DISPERSIONS = [
+    Entropy(),
+    NonNegative(),
+    Logistic(0.3),
+    Quadratic(),
+    Capped(Entropy(), 1.8),
+    Capped(Quadratic(), 1.6),
+]
 
 
 def penalties(width):
     """Each kind alone, and one of each by block."""
     free, block = np.arange(width) > 0, np.arange(width) % 3
+    norms = {
+        f"l{order} {form}": Penalty(
+            0.0 * free, 0.0 * free, (NormPenalty(np.arange(2, width), order, *limits),)
+        )
+        for order in (1.0, 2.0, np.inf)
+        for form, limits in {"constraint": (0.08, 0.0), "penalty": (0.0, 0.2), "both": (0.03, 0.1)}.items()
+    }
     return {
+        **norms,
+        "norm beside tolerance": Penalty(
+            0.02 * (np.arange(width) == 1), 0.0 * free, norms["l2.0 constraint"].norms
+        ),
         "exact": Penalty(0.0 * free, 0.0 * free),
         "tolerance": Penalty(0.05 * free, 0.0 * free),
         "ridge": Penalty(0.0 * free, 0.2 * free),
@@ -45,12 +78,35 @@ def test_working_sets_agree_with_the_primal(dispersion):
     np.testing.assert_allclose(solution.weights, solve_primal(problem), atol=1e-3)
 
 
+@pytest.mark.parametrize("penalty", list(penalties(2)))
+def test_overlap_weights_agree_with_the_primal(penalty):
+    problem = random_problem(0, Overlap(), penalty)
+    problem = replace(problem, target=problem.target / 3, normalised=False)
+    np.testing.assert_allclose(solve(problem).weights, solve_primal(problem), atol=1e-4)
+
+
+@pytest.mark.parametrize("dispersion", DISPERSIONS, ids=repr)
+def test_a_ridge_on_more_features_than_rows_agrees_with_the_primal(dispersion):
+    problem = random_problem(0, dispersion, "ridge", rows=60, width=320)
+    problem.penalty.ridge[1] = 0.0
+    solution = solve(problem)
+    assert solution.violation <= 1e-9
+    np.testing.assert_allclose(solution.weights, solve_primal(problem), atol=1e-4)
+
+
+def test_a_path_gives_what_separate_solves_give():
+    problem = random_problem(0, Entropy(), "tolerance", rows=300, width=200)
+    path = [problem.penalty.scaled(factor) for factor in np.geomspace(8, 1, 25)]
+    for penalty, found in zip(path, solve_path(problem, path), strict=True):
+        np.testing.assert_allclose(found.weights, solve(replace(problem, penalty=penalty)).weights, atol=1e-6)
+
+
 def test_a_warm_start_at_the_solution_takes_no_steps():
     problem = random_problem(0, Entropy(), "mixed")
     assert solve(problem, start=solve(problem).theta).iterations == 0
 
 
-@pytest.mark.parametrize("dispersion", DISPERSIONS, ids=repr)
+@pytest.mark.parametrize("dispersion", DISPERSIONS[:4], ids=repr)
 def test_a_sampled_hessian_copes_with_rare_dummies_and_heavy_rows(dispersion):
     rng = np.random.default_rng(0)
     rows = 60_000
@@ -67,7 +123,7 @@ def test_a_sampled_hessian_copes_with_rare_dummies_and_heavy_rows(dispersion):
     assert solution.iterations < 40
 
 
-@pytest.mark.parametrize("dispersion", DISPERSIONS, ids=repr)
+@pytest.mark.parametrize("dispersion", [each for each in DISPERSIONS if each.bounds[0] >= 0], ids=repr)
 def test_an_infeasible_problem_stops_early(dispersion):
     problem = random_problem(0, dispersion, "exact")
     problem.target[1] = 10.0

@@ -1,0 +1,148 @@
+"""Features that the user writes: a formula, or a scikit-learn transformer."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import clone
+
+from .._types import Array
+from ..data import Covariates
+from ..errors import DataError, listing
+from .block import Expansion, FeatureBlock, Label
+from .reference import Reference
+
+
+@dataclass(frozen=True)
+class Formula(FeatureBlock):
+    """The right-hand side of a formulaic formula, such as "age + I(age**2) + age:sex".
+
+    Every level of a category gets a feature. A formula is Python code, so take it only from someone
+    you trust.
+    """
+
+    formula: str
+
+    def fit(self, reference: Reference) -> Expansion:
+        from formulaic import ModelSpec
+        from formulaic.errors import FormulaicError
+
+        if "~" in self.formula.strip().removeprefix("~"):
+            raise ValueError(f"Give only the right-hand side of the formula {self.formula!r}.")
+        covariates = reference.sample.covariates
+        frame = covariates.decoded()
+        try:
+            spec = ModelSpec.from_spec(
+                self.formula, ensure_full_rank=False, na_action="ignore", output="numpy"
+            )
+            with np.errstate(all="ignore"):
+                spec = spec.get_model_matrix(frame.iloc[:200], context={}).model_spec
+                reference.check_width(len(spec.column_names))
+                spec = spec.update(structure=None, transform_state={}, encoder_state={})
+                spec = spec.get_model_matrix(frame, context={}).model_spec
+        except FormulaicError as error:
+            raise DataError(
+                f"The formula {self.formula!r} cannot be evaluated on {listing(frame)}: {error}"
+            ) from error
+        labels: list[Label] = [
+            (
+                spec.column_names[j],
+                tuple(sorted(str(each) for each in spec.term_variables[term] if each in frame)),
+            )
+            for term, indices in spec.term_indices.items()
+            for j in indices
+        ]
+        return Tabulated(covariates, partial(_evaluate_formula, spec), labels)
+
+
+def _evaluate_formula(spec: Any, covariates: Covariates) -> Array:
+    with np.errstate(all="ignore"):
+        return spec.get_model_matrix(covariates.decoded(), context={})
+
+
+@dataclass(frozen=True)
+class Transformer(FeatureBlock):
+    """The output of a scikit-learn transformer, which is cloned and then fitted on the covariates.
+
+    A `ColumnTransformer` or an encoder sees the covariates as they were given. Any other sees numbers, with
+    one 0/1 column for each level of a category.
+    """
+
+    transformer: Any
+
+    def fit(self, reference: Reference) -> Expansion:
+        covariates = reference.sample.covariates
+        transformer = clone(self.transformer, safe=False)
+        read = partial(_frame_for, _takes_labels(transformer), self.columns, reference.named(self.columns))
+        frame = read(covariates)
+        transformer.fit(frame)
+        width = np.shape(transformer.transform(frame.iloc[:2]))[1]
+        reference.check_width(width)
+        try:
+            names = list(transformer.get_feature_names_out())
+        except AttributeError:  # It is optional, and a pipeline may have a step without it.
+            names = [f"{type(transformer).__name__} {j + 1}" for j in range(width)]
+        labels: list[Label] = [(name, (name,) if name in frame else ()) for name in names]
+        return Tabulated(covariates, partial(_apply_transformer, transformer, read), labels)
+
+
+def _takes_labels(transformer: Any) -> bool:
+    from sklearn.compose import ColumnTransformer
+    from sklearn.pipeline import Pipeline
+    from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
+
+    if isinstance(transformer, Pipeline):
+        return _takes_labels(transformer[0])
+    return isinstance(transformer, ColumnTransformer | OneHotEncoder | OrdinalEncoder)
+
+
+def _frame_for(
+    labelled: bool, names: Sequence[Hashable] | None, columns: Array, covariates: Covariates
+) -> pd.DataFrame:
+    if labelled:
+        return covariates.decoded() if names is None else covariates.decoded()[list(names)]
+    values = covariates.read(np.arange(len(covariates)), columns) + covariates.origin[columns]
+    return pd.DataFrame(values, columns=[str(covariates.names[j]) for j in columns])
+
+
+def _apply_transformer(transformer: Any, read: Callable[[Covariates], Any], covariates: Covariates) -> Array:
+    result = transformer.transform(read(covariates))
+    return result.toarray() if sparse.issparse(result) else result
+
+
+class Tabulated(Expansion):
+    """Features that are computed for a whole table at once, as each call has a large fixed cost."""
+
+    standardised = True
+
+    def __init__(
+        self, covariates: Covariates, compute: Callable[[Covariates], Any], labels: list[Label]
+    ) -> None:
+        self.compute = compute
+        self._labels = labels
+        self.width = len(labels)
+        self._tables = [(covariates, self._table(covariates))]
+
+    def _table(self, covariates: Covariates) -> Array:
+        table = np.asarray(self.compute(covariates), dtype=float)
+        if not (finite := np.isfinite(table).all(axis=0)).all():
+            names = listing(repr(name) for (name, _), ok in zip(self._labels, finite, strict=True) if not ok)
+            raise DataError(
+                f"The feature {names} is missing or infinite in some rows, as with the log of zero. "
+                "Define it so that every row has a value."
+            )
+        return table
+
+    def read(self, covariates: Covariates, rows: Array) -> Array:
+        for known, table in self._tables:
+            if known is covariates:
+                return table[rows]
+        self._tables[1:] = [(covariates, self._table(covariates))]
+        return self._tables[1][1][rows]
+
+    def labels(self) -> list[Label]:
+        return self._labels

@@ -1,0 +1,51 @@
+"""Finds the columns that only repeat what the others say."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .._types import Array
+from ..data import Covariates, Sample, chunks
+
+#: An eigenvalue of the correlation matrix below this marks columns as collinear.
+_COLLINEAR = 1e-10
+#: With more columns than this, the search would cost more than the fit.
+_MOST_COLUMNS = 1000
+
+
+def independent_columns(sample: Sample, columns: Array, read: Callable[[Covariates, Array], Array]) -> Array:
+    """`columns` without copies and mixtures of the others. `read` gives them standardised."""
+    if len(columns) > _MOST_COLUMNS:
+        return columns
+    roots = np.sqrt(sample.weights / sample.weights.sum())
+    correlation = np.zeros((len(columns), len(columns)))
+    rows = np.arange(len(sample))
+    for part in chunks(len(rows), min(len(columns), 32)):
+        block = read(sample.covariates, rows[part])
+        block *= roots[part, None]
+        correlation += block.T @ block
+
+    keep = ~np.tril(np.abs(correlation) > 1 - _COLLINEAR, -1).any(axis=1)
+    columns, correlation = columns[keep], correlation[keep][:, keep]
+    if len(columns) >= len(sample) - 1:
+        return columns  # With so few rows, every column is a mix of the others.
+    return np.delete(columns, _mixtures(correlation, ~sample.moments.binary[columns]))
+
+
+def _mixtures(correlation: Array, removable: Array) -> list[int]:
+    """Columns to remove so that no collinear set is left, but for the levels of a category.
+
+    From each set goes the column with the largest standardised coefficient, such as the total beside
+    its parts. Unlike taking the last one, that does not depend on the order or units of the columns.
+    """
+    values, vectors = np.linalg.eigh(correlation)
+    null = vectors[:, values < _COLLINEAR]
+    removed = []
+    while null.size:
+        loading = np.where(removable, (null * null).sum(axis=1), 0.0)
+        column = int(loading.argmax())
+        if loading[column] < 1e-8:
+            break
+        removed.append(column)
+        null = null - np.outer(null @ null[column], null[column] / loading[column])
+    return removed

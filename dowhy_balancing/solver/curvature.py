@@ -1,0 +1,96 @@
+"""The second-order information behind a Newton step, in the space of features or that of rows."""
+
+import numpy as np
+
+from .._types import Array
+from .loss import Loss, Point
+from .penalties import Penalty
+from .steps import newton_step
+
+
+class FeatureSpace:
+    """Keeps the Hessian: recomputed while it changes fast, and updated by BFGS after."""
+
+    def __init__(self, loss: Loss) -> None:
+        rows, width = loss.shape
+        self.loss = loss
+        self.sample_size = max(16 * width, 3 * max(rows, 100_000) // width)
+        # Below this size a fresh Hessian costs no more than the bookkeeping that would avoid it.
+        self.cheap = rows * width * width < 2e5
+        self.matrix: Array | None = None
+
+    def step(self, point: Point, gradient: Array, penalty: Penalty, damping: float) -> Array:
+        if self.matrix is None:
+            self.matrix = self.loss.hessian(point, self.sample_size)
+        return newton_step(self.matrix, gradient, point.theta, penalty, damping)
+
+    def learn(self, move: Array, change: Array, progress: float, stride: float) -> None:
+        """Take in a step: θ moved by `move`, the gradient by `change`, and the violation by `progress`."""
+        assert self.matrix is not None
+        if self.cheap:
+            self.matrix = None
+            return
+        expected = self.matrix @ move
+        modelled, measured = expected @ move, change @ move
+        far = modelled > 0.02
+        if far or progress > 0.5 or stride != 1.0 or not 0.5 * modelled < measured < 2 * modelled:
+            if not far:
+                # So close to the solution, a poor step means that the sample of rows misled.
+                self.sample_size = min(2 * self.sample_size, self.loss.shape[0])
+            self.matrix = None
+        else:
+            self.matrix += np.outer(change, change / measured) - np.outer(expected, expected / modelled)
+
+
+class RowSpace:
+    """Steps by Woodbury's identity, for a ridge on more features than there are rows: the kernel trick.
+
+    The rows' Gram matrix is formed once, and each step solves only on the rows that have curvature.
+    """
+
+    def __init__(self, loss: Loss, ridge: Array) -> None:
+        self.matrix = loss.matrix
+        self.base = loss.base
+        self.free = np.flatnonzero(ridge == 0)
+        self.shape = np.divide(ridge.max(), ridge, out=np.zeros_like(ridge), where=ridge > 0)
+        scaled = self.matrix * np.sqrt(self.shape)
+        self.kernel = scaled @ scaled.T
+
+    def suits(self, ridge: Array) -> bool:
+        """Whether `ridge` is a multiple of the one that the Gram matrix was formed for."""
+        return np.allclose(ridge * self.shape, ridge.max() * (ridge > 0), rtol=1e-12, atol=0)
+
+    def step(self, point: Point, gradient: Array, penalty: Penalty, damping: float) -> Array:
+        slope = gradient + penalty.ridge * point.theta
+        inverse = self.shape / penalty.ridge.max()
+        mass = self.base * point.curvature
+        rows = np.flatnonzero(mass > 1e-30)
+        roots = np.sqrt(mass[rows])[:, None]
+        system = self.kernel.take(rows, axis=0).take(rows, axis=1)
+        system *= roots / penalty.ridge.max()
+        system *= roots.T
+        system.flat[:: len(rows) + 1] += 1.0
+        free = self.matrix[:, self.free][rows] * roots
+        solved = np.linalg.solve(system, np.c_[(self.matrix @ (inverse * slope))[rows, None] * roots, free])
+        schur = free.T @ solved[:, 1:] + damping * np.eye(len(self.free))
+        free_step = np.linalg.solve(schur, free.T @ solved[:, 0] - slope[self.free])
+        response = np.zeros(len(mass))
+        response[rows] = roots[:, 0] * (solved[:, 1:] @ free_step - solved[:, 0])
+        step = -inverse * (slope + response @ self.matrix)
+        step[self.free] = free_step
+        return step
+
+    def learn(self, move: Array, change: Array, progress: float, stride: float) -> None:
+        """Every step here is exact, so there is nothing to keep."""
+
+
+Curvature = FeatureSpace | RowSpace
+
+
+def curvature_for(loss: Loss, penalty: Penalty, previous: Curvature | None = None) -> Curvature:
+    """The cheaper of the two forms. `previous`, from the same loss, is reused where it can be."""
+    if penalty.smooth and np.count_nonzero(penalty.ridge) > max(0.8 * loss.shape[0], 300):
+        if isinstance(previous, RowSpace) and previous.suits(penalty.ridge):
+            return previous
+        return RowSpace(loss, penalty.ridge)
+    return previous if isinstance(previous, FeatureSpace) else FeatureSpace(loss)

@@ -1,0 +1,105 @@
+"""States each arm's balancing problem."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from .._types import Array
+from ..data import Sample
+from ..estimands import ATO, ArmMean, Estimand
+from ..features.basis import Basis, CentredDesign
+from ..features.limits import Limits
+from ..features.reference import Reference
+from ..inference.arm import WeightedArm
+from ..methods import Recipe, Shape
+from ..solver import Capped, Dispersion, Penalty, Problem
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The features and targets for one estimand, ready to be solved under any limits."""
+
+    sample: Sample
+    estimand: Estimand
+    recipe: Recipe
+
+    @cached_property
+    def terms(self) -> list[ArmMean]:
+        return self.estimand.terms(self.sample)
+
+    @cached_property
+    def focal(self) -> int | None:
+        return self.estimand.focal(self.sample)
+
+    @property
+    def moving(self) -> list[ArmMean]:
+        """The terms whose arm is reweighted."""
+        return [term for term in self.terms if term.arm != self.focal]
+
+    @property
+    def coupling(self) -> str | None:
+        if isinstance(self.estimand, ATO):
+            return "overlap"
+        return self.recipe.method.coupling if self.focal is None else None
+
+    @cached_property
+    def shape(self) -> Shape:
+        arms = self.sample.treatment.arms
+        return Shape(Reference(self.sample), min(len(arms[term.arm]) for term in self.moving))
+
+    @cached_property
+    def basis(self) -> Basis:
+        return Basis(self.with_value(1.0).blocks(self.shape), self.shape.reference, self.focal)
+
+    def with_value(self, value: float) -> Recipe:
+        """The recipe with `value` for the setting that is "auto"."""
+        name = self.recipe.to_tune
+        return self.recipe if name is None else replace(self.recipe, **{name: value})  # type: ignore[arg-type]
+
+    def limits_at(self, value: float) -> Limits:
+        return self.basis.limits_of(self.with_value(value).blocks(self.shape))
+
+    @cached_property
+    def _centres(self) -> dict[int, Array]:
+        populations = {id(term.population): term.population for term in self.moving}
+        return {key: self.basis.means(population) for key, population in populations.items()}
+
+    def design(self, term: ArmMean, rows: Array | None = None) -> CentredDesign:
+        rows = self.sample.treatment.arms[term.arm] if rows is None else rows
+        return CentredDesign(self.basis, self.sample.covariates, rows, self._centres[id(term.population)])
+
+    def unweighted(self, term: ArmMean) -> WeightedArm:
+        rows = self.sample.treatment.arms[term.arm]
+        weights = self.sample.weights[rows]
+        return WeightedArm(term.arm, term.coefficient, term.population, rows, weights / weights.sum())
+
+    def penalty(self, limits: Limits, base: Array) -> Penalty:
+        # The table shows the difference between the arms, so where both move each gets half the tolerance.
+        return limits.for_solver(0.5 if len(self.moving) > 1 else 1.0, float(base @ base))
+
+    def link(self, term: ArmMean) -> Dispersion:
+        """The arm's dispersion, without any cap."""
+        shares = term.population.arm_shares
+        return self.recipe.dispersion_for(0.0 if shares is None else float(shares[term.arm]))
+
+    def dispersion(self, term: ArmMean, base: Array) -> Dispersion:
+        dispersion = self.link(term)
+        if self.recipe.max_weight is None:
+            return dispersion
+        # The cap is on `weights_`, which include the sampling weights and average one.
+        cap = self.recipe.max_weight / (len(base) * base)
+        if (cap <= dispersion.bounds[0]).any():
+            raise ValueError(
+                f"max_weight={self.recipe.max_weight} is below the least weight that {dispersion} gives the "
+                "rows with the largest sampling weights. Raise it, or use another dispersion."
+            )
+        return Capped(dispersion, cap)
+
+    def problem(self, term: ArmMean, limits: Limits, rows: Array | None = None) -> Problem:
+        design = self.design(term, rows)
+        base = self.sample.base(design.rows)
+        target = np.zeros(self.basis.width)
+        target[0] = 1.0
+        dispersion = self.dispersion(term, base)
+        return Problem(design, base, target, dispersion, self.penalty(limits, base))
