@@ -1,8 +1,13 @@
 """Root mean squared error of the ATT."""
 
+import sys
 from functools import partial
 
+import numpy as np
+
 from dowhy_balancing import BalancingWeights
+from dowhy_balancing.features import Kernel
+from dowhy_balancing.methods import METHODS
 
 from . import designs
 from .harness import show, simulate
@@ -23,7 +28,7 @@ def weighted(design, method, seed):
     return BalancingWeights(method, "att").fit(draw.X, draw.t).effect(draw.y), draw.att, draw.unit
 
 
-if __name__ == "__main__":
+def default():
     rows = [
         {"design": name, "method": method, **simulate(partial(weighted, design, method), runs)}
         | {"target": target if method == "auto" else None}
@@ -31,3 +36,40 @@ if __name__ == "__main__":
         for method in ("auto", "entropy")
     ]
     show("Accuracy of the ATT", rows)
+
+
+def methods():
+    cases = [("Kang-Schafer", designs.kang_schafer), ("linear", designs.linear), ("skewed", designs.skewed)]
+    rows = [
+        {"design": name, "method": method, **simulate(partial(weighted, design, method), 40)}
+        for name, design in cases
+        for method in METHODS
+    ]
+    show("Accuracy of the ATT by method", rows)
+    wide = [
+        {"method": each, **simulate(partial(weighted, designs.wide, each), 100)} for each in ("auto", "lasso")
+    ]
+    show("500 rows and 1,000 covariates", wide)
+
+
+def low_rank():
+    """How far the estimate moves, in its standard errors, when landmarks stand in for the exact kernel."""
+    rows = []
+    for kind, penalty in [("gaussian", 0.1), ("energy", 5e-5)]:
+        for name, design in [("Kang-Schafer", designs.kang_schafer), ("linear", designs.linear)]:
+            shifts = []
+            for draw in (design(seed, n=4000) for seed in range(5)):
+                blocks = [Kernel(kind, rank) for rank in ("exact", 1000, 500)]
+                fits = [BalancingWeights("stable", "att", features=each, penalty=penalty) for each in blocks]
+                exact, *others = (fit.fit(draw.X, draw.t).effect(draw.y) for fit in fits)
+                shifts.append([(each.value - exact.value) / exact.std_error for each in others])
+            larger, smaller = np.sqrt(np.mean(np.square(shifts), axis=0))
+            rows.append({"kernel": kind, "design": name, "rank 1000": larger, "rank 500": smaller})
+    show("Error of low-rank kernels at 4,000 rows", rows)
+
+
+PARTS = {"default": default, "methods": methods, "low-rank": low_rank}
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or PARTS:
+        PARTS[part]()

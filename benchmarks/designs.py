@@ -107,6 +107,14 @@ def rough(seed, n=2000):
     return Draw(X, t.astype(int), 3 * corner + wave * (1 + X[:, 3]) + rng.normal(size=n) / 2, 0.0, 0.0)
 
 
+def wide(seed, n=500, p=1000):
+    """More covariates than rows, of which five confound. The effect is one."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, p))
+    t = (rng.random(n) < expit(X[:, :5] @ [1, 0.8, 0.6, 0.4, 0.2])).astype(int)
+    return Draw(X, t, t + X[:, :10].sum(axis=1) + rng.normal(size=n), 1.0, 1.0)
+
+
 def ihdp(seed):
     """Hill's (2011) response surface B on the IHDP covariates, against the sample's own effects."""
     from econml.data.dgps import ihdp_surface_B

@@ -78,7 +78,9 @@ def _kernel(tolerance: Any, penalty: Any, shape: Shape) -> list[FeatureBlock]:
 
 
 def _energy(tolerance: Any, penalty: Any, shape: Shape) -> list[FeatureBlock]:
-    return [*([] if tolerance is None else [Means(tolerance=tolerance)]), Kernel("energy", penalty=penalty)]
+    # The penalty on the means is too loose to move a weight. It lets the interval price their imbalance.
+    means = Means(penalty=1e10 * penalty) if tolerance is None else Means(tolerance=tolerance)
+    return [means, Kernel("energy", penalty=penalty)]
 
 
 def _for_inference(tolerance: Any, penalty: Any, shape: Shape) -> list[FeatureBlock]:

@@ -16,9 +16,8 @@ from .reference import Reference, Standardiser
 
 KernelFunction = Callable[[Array, Array], Array]
 
-#: rank="auto" is exact up to this many rows, and has the rank `LOW_RANK` above.
+#: rank="auto" is exact up to this many rows.
 EXACT_UP_TO = 4000
-LOW_RANK = 500
 #: The most rows for rank="exact", and the largest rank.
 MAX_EXACT = 10_000
 
@@ -33,7 +32,8 @@ class Kernel(FeatureBlock):
         "gaussian", "matern", "sobolev", "polynomial", "linear" or "energy"; or a function of two
         matrices that returns their kernel matrix, such as one from `sklearn.metrics.pairwise`.
     rank
-        "exact", a number of Nyström landmarks, or "auto": exact up to 4,000 rows, and 500 above.
+        "exact", a number of Nyström landmarks, or "auto": exact up to 4,000 rows, then 1,000 landmarks,
+        falling to 500 between 100,000 and 200,000 rows.
     bandwidth, smoothness, degree
         For the Gaussian and Matérn kernels, Matérn's ν, and the polynomial kernel.
     ranks
@@ -80,7 +80,8 @@ class Kernel(FeatureBlock):
 
     def fit(self, reference: Reference) -> Expansion:
         rows = len(reference.sample)
-        wanted = {"exact": rows, "auto": rows if rows <= EXACT_UP_TO else LOW_RANK}.get(str(self.rank))
+        low_rank = int(np.clip(1e8 / rows, 500, 1000))
+        wanted = {"exact": rows, "auto": rows if rows <= EXACT_UP_TO else low_rank}.get(str(self.rank))
         rank = min(int(self.rank) if wanted is None else wanted, rows)
         if rank > MAX_EXACT:
             raise DataError(

@@ -1,6 +1,7 @@
 """The second-order information behind a Newton step, in the space of features or that of rows."""
 
 import numpy as np
+from scipy.linalg import cho_factor, cho_solve
 
 from .._types import Array
 from .loss import Loss, Point
@@ -71,7 +72,10 @@ class RowSpace:
         system *= roots.T
         system.flat[:: len(rows) + 1] += 1.0
         free = self.matrix[:, self.free][rows] * roots
-        solved = np.linalg.solve(system, np.c_[(self.matrix @ (inverse * slope))[rows, None] * roots, free])
+        pulls = np.c_[(self.matrix @ (inverse * slope))[rows, None] * roots, free]
+        solved = cho_solve(
+            cho_factor(system.T, overwrite_a=True, check_finite=False), pulls, check_finite=False
+        )
         schur = free.T @ solved[:, 1:] + damping * np.eye(len(self.free))
         free_step = np.linalg.solve(schur, free.T @ solved[:, 0] - slope[self.free])
         response = np.zeros(len(mass))

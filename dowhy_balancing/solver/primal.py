@@ -43,6 +43,6 @@ def solve_primal(problem: Problem) -> Array | None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Solution may be inaccurate")
         cvxpy.Problem(cvxpy.Minimize(len(problem.base) * cost), constraints).solve(
-            solver=cvxpy.CLARABEL, **goals
+            solver=cvxpy.CLARABEL, max_step_fraction=0.9, **goals
         )
     return weights.value

@@ -173,7 +173,7 @@ def test_the_sobolev_kernel_is_the_sum_of_its_fourier_series():
 
 @pytest.mark.parametrize("method", ["kernel", "energy"])
 def test_low_rank_is_near_exact_and_reports_its_error(method, monkeypatch):
-    X, t, y = datasets.normal(n=1200)
+    X, t, y = datasets.normal(n=2500)
     exact = BalancingWeights(method, "att").fit(X, t)
     monkeypatch.setattr("dowhy_balancing.features.kernels.EXACT_UP_TO", 1000)
     low = BalancingWeights(method, "att").fit(X, t)
