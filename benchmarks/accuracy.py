@@ -1,7 +1,9 @@
 """Root mean squared error of the ATT."""
 
 import sys
+import warnings
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from dowhy_balancing.features import Kernel
 from dowhy_balancing.methods import METHODS
 
 from . import designs
-from .harness import show, simulate
+from .harness import seconds, show, simulate
 
 #: Design, seeds, and the RMSE that the default must reach.
 CASES = [
@@ -36,6 +38,38 @@ def default():
         for method in ("auto", "entropy")
     ]
     show("Accuracy of the ATT", rows)
+
+
+def augmented_fit(draw):
+    return BalancingWeights(target="att").fit(draw.X, draw.t).effect(draw.y, outcome_model="auto")
+
+
+def double_ml(draw, score="ATTE"):
+    """DoubleML's interactive model with LightGBM, in the shape of an `Effect`."""
+    from doubleml import DoubleMLData, DoubleMLIRM
+    from lightgbm import LGBMClassifier, LGBMRegressor
+
+    warnings.simplefilter("ignore")
+    np.random.seed(0)  # noqa: NPY002 (DoubleML draws its folds from the global state)
+    trees = {"n_estimators": 200, "num_leaves": 8, "learning_rate": 0.05, "verbose": -1}
+    data = DoubleMLData.from_arrays(draw.X, draw.y, draw.t)
+    fit = DoubleMLIRM(data, LGBMRegressor(**trees), LGBMClassifier(**trees), score=score).fit()
+    return SimpleNamespace(value=fit.coef[0], conf_int=lambda level: fit.confint(level=level).iloc[0])
+
+
+def on_design(estimator, design, seed):
+    draw = design(seed)
+    return estimator(draw), draw.att, draw.unit
+
+
+def augmented():
+    rows = []
+    for (name, design, runs, _), target in zip(CASES[:4], (1.4, 0.16, 0.011, 0.092), strict=True):
+        for label, estimator in (("augmented", augmented_fit), ("DoubleML", double_ml)):
+            result = simulate(partial(on_design, estimator, design), runs)
+            taken = seconds(partial(estimator, design(0)))[0]
+            rows.append({"design": name, "method": label, **result, "seconds": taken, "target": target})
+    show("Accuracy of the augmented ATT", rows)
 
 
 def methods():
@@ -68,7 +102,7 @@ def low_rank():
     show("Error of low-rank kernels at 4,000 rows", rows)
 
 
-PARTS = {"default": default, "methods": methods, "low-rank": low_rank}
+PARTS = {"default": default, "augmented": augmented, "methods": methods, "low-rank": low_rank}
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or PARTS:

@@ -3,10 +3,20 @@
 import _dowhy_balancing_finder
 
 from .errors import BalanceError, BalanceWarning, DataError
-from .inference import Effect
+from .inference.effect import Effect
+from .inference.effects import Effects
+from .riesz import BalancingRiesz
 from .weights import BalancingWeights
 
 # `pip --target` and a notebook's `%pip` never run the `.pth` file that does this at start-up.
 _dowhy_balancing_finder.install()
 
-__all__ = ["BalanceError", "BalanceWarning", "BalancingWeights", "DataError", "Effect"]
+__all__ = [
+    "BalanceError",
+    "BalanceWarning",
+    "BalancingRiesz",
+    "BalancingWeights",
+    "DataError",
+    "Effect",
+    "Effects",
+]

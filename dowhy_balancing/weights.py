@@ -1,30 +1,34 @@
 """`BalancingWeights`: weights that balance the covariates, in scikit-learn's manner."""
 
-import warnings
 from collections.abc import Hashable, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from ._types import Array
 from .data import Sample, read_sample
-from .diagnostics import balance_table
-from .errors import BalanceWarning
-from .estimands import Estimand, resolve_target
-from .features.block import PerFeature
-from .inference import Effect
-from .inference.effect import Summary
+from .data.frames import as_pandas
+from .data.groups import read_groups
+from .estimands import resolve_target
+from .features.block import PerFeature, check_counts
+from .inference.effects import Effects
+from .inference.instrument import ComplierEffect
+from .inference.outcome import CrossFitting
+from .inference.summary import Summary
 from .methods import Recipe, resolve_method
 from .solver import Dispersion
-from .weighting.arms import weigh
-from .weighting.checks import find_fault
-from .weighting.estimate import Estimate
-from .weighting.failure import explain
+from .weighting.complier import ComplierEstimate
+from .weighting.estimate import Analysis, Estimate
+from .weighting.fitting import fit_weights
 from .weighting.path import trace_path
-from .weighting.plan import Plan
-from .weighting.report import details, dual_table, title
+from .weighting.quantiles import estimate_for
+from .weighting.report import balance_table, details, dual_table, title
+from .weighting.subgroups import subgroup_effects
 from .weighting.tuning import residual_ratio
+from .weighting.weighting import Weighting
 
 
 class BalancingWeights(BaseEstimator):
@@ -37,9 +41,9 @@ class BalancingWeights(BaseEstimator):
         "entropy", "stable", "calibrated", "cbps" and "regression" balance means, exactly unless told
         otherwise. "minimax", "lasso", "kernel", "energy" and "lipschitz" choose their own trade-off.
     target
-        "ate", "att", "atc" or "ato".
+        "ate", "att", "atc", "ato", or an object from `dowhy_balancing.estimands`.
     treatment_value, control_value
-        The labels of the two arms.
+        The two arms, or the two doses, to compare.
     features
         What to balance in place of the method's own choice: a block from `dowhy_balancing.features`, a
         formula, a scikit-learn transformer, or a list of them.
@@ -52,12 +56,14 @@ class BalancingWeights(BaseEstimator):
         σ² of equation 11, which trades imbalance against the spread of the weights; or "auto".
     max_weight
         An upper bound on the weights of the reweighted arms.
+    treatment_type
+        "discrete" or "continuous". By default, numbers with more than ten values are continuous.
 
     Attributes
     ----------
     weights_
         One for each row, averaging one within each arm and including the sampling weights. A Series
-        on X's index when X is a frame.
+        on X's index when X is a frame. For a target that needs both signs, the Riesz representer.
     tolerance_, penalty_
         The values that were used.
     """
@@ -65,7 +71,7 @@ class BalancingWeights(BaseEstimator):
     def __init__(
         self,
         method: str = "auto",
-        target: str | Estimand = "ate",
+        target: Any = "ate",
         treatment_value: Hashable = 1,
         control_value: Hashable = 0,
         features: Any = None,
@@ -73,6 +79,7 @@ class BalancingWeights(BaseEstimator):
         tolerance: PerFeature | str | None = None,
         penalty: float | str | None = None,
         max_weight: float | None = None,
+        treatment_type: str = "auto",
     ) -> None:
         self.method = method
         self.target = target
@@ -83,6 +90,7 @@ class BalancingWeights(BaseEstimator):
         self.tolerance = tolerance
         self.penalty = penalty
         self.max_weight = max_weight
+        self.treatment_type = treatment_type
 
     def fit(self, X: Any, t: Any, sample_weight: Any = None, base_weight: Any = None) -> "BalancingWeights":
         """Find the weights for covariates `X` and treatment `t`.
@@ -97,26 +105,24 @@ class BalancingWeights(BaseEstimator):
         BalanceError
             If no acceptable weights exist.
         """
-        return self._fit(X, t, sample_weight, base_weight, settle=False)
-
-    def _fit(self, X: Any, t: Any, sample_weight: Any, base_weight: Any, settle: bool) -> "BalancingWeights":
-        """With `settle`, data that cannot be balanced give their closest balance and a warning."""
-        for stale in ("weights_", "tolerance_", "penalty_", "_weighting"):
-            self.__dict__.pop(stale, None)
-        estimand = resolve_target(self.target)
+        self._forget()
         recipe = self._recipe()
-        sample = self._read(X, t, sample_weight, base_weight)
-        weighting = weigh(sample, estimand, recipe)
-        if fault := find_fault(weighting):
-            if not settle:
-                raise explain(weighting, fault)
-            message = "A refit could not be balanced as the original data were, and uses its closest balance."
-            warnings.warn(message, BalanceWarning, stacklevel=2)
-            if fault.unsolved:
-                weighting = weigh(sample, estimand, weighting.recipe, closest=True)
-        self._weighting = weighting
-        self.weights_ = sample.expand(weighting.weights.copy(), "weight")
-        self.tolerance_, self.penalty_ = weighting.recipe.tolerance, weighting.recipe.penalty
+        return self._fit(self._read(X, t, sample_weight, base_weight), recipe)
+
+    def _forget(self) -> None:
+        for stale in ("weights_", "tolerance_", "penalty_", "_weightings"):
+            self.__dict__.pop(stale, None)
+
+    def _fit(self, sample: Sample, recipe: Recipe, settle: bool = False) -> "BalancingWeights":
+        estimand = resolve_target(self.target)
+        parts = estimand.parts(sample) or {None: estimand}
+        self._weightings = {label: fit_weights(sample, each, recipe, settle) for label, each in parts.items()}
+        self._sample, used = sample, next(iter(self._weightings.values())).recipe
+        self.tolerance_, self.penalty_ = used.tolerance, used.penalty
+        weights = {
+            label: sample.expand(each.weights.copy(), "weight") for label, each in self._weightings.items()
+        }
+        self.weights_ = weights[None] if None in weights else pd.DataFrame(weights)
         return self
 
     def _recipe(self, **changes: Any) -> Recipe:
@@ -125,9 +131,129 @@ class BalancingWeights(BaseEstimator):
             self.method, self.features, self.dispersion, max_weight=self.max_weight, **settings
         )
 
-    def _read(self, X: Any, t: Any, sample_weight: Any, base_weight: Any = None) -> Sample:
-        sample = read_sample(X, t, sample_weight, self.treatment_value, self.control_value)
+    def _read(self, X: Any, t: Any, sample_weight: Any = None, base_weight: Any = None) -> Sample:
+        sample = read_sample(
+            X, t, sample_weight, self.treatment_value, self.control_value, self.treatment_type
+        )
         return sample if base_weight is None else sample.with_base_weights(base_weight)
+
+    def _single(self) -> Weighting:
+        check_is_fitted(self, "weights_")
+        self._sample.covariates.check_unchanged()
+        if None not in self._weightings:
+            raise ValueError(
+                "A curve has one set of weights for each dose. Fit DoseResponse(dose) to look at one."
+            )
+        return self._weightings[None]
+
+    def effect(
+        self,
+        y: Any,
+        outcome_model: Any = None,
+        cluster: Any = None,
+        variance: str = "auto",
+        *,
+        scale: str = "difference",
+        folds: int = 5,
+        repeats: int = 1,
+        draws: int = 400,
+        random_state: int = 0,
+        n_jobs: int | None = None,
+    ) -> Any:
+        """The estimate for the outcome `y`: an `Effect`, or `Effects` for a curve or a frame of outcomes.
+
+        Parameters
+        ----------
+        outcome_model
+            None for the plain weighted difference. "auto", or a scikit-learn regressor or classifier, for
+            the augmented estimate of equation 9, cross-fitted over `folds`, averaged over `repeats` splits.
+        cluster
+            A label for each row. Rows with the same label may be dependent.
+        variance
+            "auto" corrects for a small effective sample and for remaining imbalance. "sandwich" is plain
+            M-estimation, as in WeightIt. "bootstrap" refits the weights `draws` times.
+        scale
+            "difference", "risk_ratio" or "odds_ratio".
+        random_state, n_jobs
+            The seed of the folds and the bootstrap, and joblib's workers for both.
+        """
+        analysis = self._analysis(
+            outcome_model, cluster, variance, scale, folds, repeats, draws, random_state, n_jobs
+        )
+        y = as_pandas(y)
+        if np.ndim(y) == 2 and np.shape(y)[1] > 1:
+            columns = y.items() if isinstance(y, pd.DataFrame) else enumerate(np.asarray(y).T)
+            results = {name: self._estimate(column, analysis).effect for name, column in columns}
+            return Effects(title(self._single(), outcome_model is not None), ["outcome"], results)
+        if None in self._weightings:
+            return self._estimate(y, analysis).effect
+        outcome = self._sample.outcome(y)
+        model = analysis.outcome_model(next(iter(self._weightings.values())), outcome)
+        curve = {
+            dose: Estimate(each, outcome, analysis, model).effect for dose, each in self._weightings.items()
+        }
+        return Effects("Dose-response curve", ["dose"], curve)
+
+    def _analysis(
+        self,
+        outcome_model: Any = None,
+        cluster: Any = None,
+        variance: str = "auto",
+        scale: str = "difference",
+        folds: int = 5,
+        repeats: int = 1,
+        draws: int = 400,
+        random_state: int = 0,
+        n_jobs: int | None = None,
+    ) -> Analysis:
+        check_is_fitted(self, "weights_")
+        check_counts(draws=draws - 1)
+        model = (
+            None
+            if outcome_model is None
+            else CrossFitting(outcome_model, folds, repeats, random_state, n_jobs)
+        )
+        clusters = None if cluster is None else self._sample.clusters(cluster)
+        return Analysis(model, clusters, variance, scale, draws, random_state, n_jobs)
+
+    def _estimate(self, y: Any, analysis: Analysis) -> Estimate:
+        weighting = self._single()
+        return estimate_for(weighting, self._sample.outcome(y), analysis)
+
+    def effect_by(self, y: Any, by: Any, bins: int = 5, **options: Any) -> Effects:
+        """The effect within each subgroup of `by`, with weights fitted afresh in each.
+
+        `by` is a column or a frame. A number with more than `bins` values is cut at its quantiles.
+        `options` are those of `effect`.
+        """
+        weighting = self._single()
+        groups = read_groups(self._sample, by, bins)
+        return subgroup_effects(weighting, self._sample.outcome(y), self._analysis(**options), *groups)
+
+    def complier_effect(self, y: Any, received: Any, **options: Any) -> ComplierEffect:
+        """The local average treatment effect, from weights that were fitted with an instrument as `t`.
+
+        `received` is the treatment that each row took. `options` are those of `effect`.
+        """
+        analysis = self._analysis(**options)
+        return ComplierEstimate(self._estimate(y, analysis), self._estimate(received, analysis)).effect
+
+    def balance_table(self) -> pd.DataFrame:
+        """One row for each covariate or level: its SMD and each arm's mean, before and after weighting."""
+        return balance_table(self._single())
+
+    def summary(self) -> Summary:
+        """The effective sample sizes and the worst imbalance, as text."""
+        weighting = self._single()
+        return Summary.of(title(weighting), details(weighting))
+
+    @property
+    def duals_(self) -> pd.DataFrame:
+        """The dual variable of each feature, costliest first.
+
+        Its size is how fast the dispersion would fall if that feature were allowed more imbalance.
+        """
+        return dual_table(self._single())
 
     def path(
         self,
@@ -135,8 +261,8 @@ class BalancingWeights(BaseEstimator):
         t: Any,
         sample_weight: Any = None,
         *,
-        tolerances: Sequence[float] | int | None = None,
-        penalties: Sequence[float] | int | None = None,
+        tolerances: Sequence[float] | Array | int | None = None,
+        penalties: Sequence[float] | Array | int | None = None,
     ) -> pd.DataFrame:
         """Imbalance and effective sample sizes over a range of tolerances or of penalties, loosest first.
 
@@ -151,8 +277,8 @@ class BalancingWeights(BaseEstimator):
         )
         fixed = None if isinstance(getattr(self, other), str) else getattr(self, other)
         recipe = self._recipe(**{name: "auto", other: fixed})
-        plan = Plan(self._read(X, t, sample_weight), resolve_target(self.target), recipe)
-        return trace_path(plan, 100 if values is None else values)
+        sample = self._read(X, t, sample_weight)
+        return trace_path(sample, resolve_target(self.target), recipe, 100 if values is None else values)
 
     def residual_penalty(self, X: Any, t: Any, y: Any, sample_weight: Any = None) -> float:
         """Section 7.3's σ² for the means: the residual variance, with y scaled so its slopes have length one.
@@ -161,39 +287,3 @@ class BalancingWeights(BaseEstimator):
         """
         sample = self._read(X, t, sample_weight)
         return residual_ratio(sample, sample.outcome(y))
-
-    @property
-    def duals_(self) -> pd.DataFrame:
-        """The dual variable of each feature, costliest first.
-
-        Its size is how fast the dispersion would fall if that feature were allowed more imbalance.
-        """
-        check_is_fitted(self)
-        return dual_table(self._weighting)
-
-    def balance_table(self) -> pd.DataFrame:
-        """One row for each covariate or level: its SMD and each arm's mean, before and after weighting."""
-        check_is_fitted(self)
-        weighting = self._weighting
-        weighting.sample.covariates.check_unchanged()
-        return balance_table(weighting.sample, weighting.weights, weighting.focal)
-
-    def effect(self, y: Any, *, variance: str = "auto") -> Effect:
-        """The weighted difference in the means of `y`, with its uncertainty.
-
-        Parameters
-        ----------
-        variance
-            "auto" corrects for a small effective sample and for remaining imbalance. "sandwich" is
-            plain M-estimation, as in WeightIt.
-        """
-        return self._estimate(y, variance=variance).effect
-
-    def _estimate(self, y: Any, *, variance: str = "auto") -> Estimate:
-        check_is_fitted(self)
-        return Estimate(self._weighting, self._weighting.sample.outcome(y), variance)
-
-    def summary(self) -> Summary:
-        """The effective sample sizes and the worst imbalance, as text."""
-        check_is_fitted(self)
-        return Summary.of(title(self._weighting), details(self._weighting))

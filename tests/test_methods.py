@@ -165,7 +165,7 @@ def test_sparse_input_gives_the_dense_answer(options, monkeypatch):
     one, other = (
         BalancingWeights(target="att", **options).fit(each, t) for each in (X, sparse.csc_matrix(X))
     )
-    assert other._weighting.sample.covariates.is_sparse
+    assert other._sample.covariates.is_sparse
     np.testing.assert_allclose(other.balance_table(), one.balance_table(), atol=1e-6)
     assert other.effect(y).conf_int() == pytest.approx(one.effect(y).conf_int(), abs=1e-5)
 

@@ -33,6 +33,8 @@ class Numeric:
 
     def parse(self, column: pd.Series) -> Array:
         numbers = as_numbers(column, f"Covariate {self.name!r}")
+        if numbers is None:
+            numbers = _as_truths(*group_labels(column))
         if numbers is None or (self.fill is None and np.isnan(numbers).any()):
             raise DataError(
                 f"Covariate {self.name!r} held only numbers when the weights were fitted, but has text or "
@@ -135,14 +137,18 @@ def learn(name: Hashable, column: pd.Series) -> tuple[Column, Array] | None:
     if not labels:
         return None
     if not isinstance(column.dtype, pd.CategoricalDtype):
-        keys = [key_of(label) for label in labels]
-        if set(keys) <= {0, 1}:
-            numbers = np.array([*keys, np.nan], dtype=float)[codes]
+        if (numbers := _as_truths(codes, labels)) is not None:
             return learn(name, pd.Series(numbers))
-        _refuse_text_that_is_no_category(name, labels)
+        refuse_text_that_is_no_category(f"Covariate {name!r}", labels)
     if len(labels) > max(20, len(column) // 2):
         raise DataError(_identifier_message(name, len(labels), len(column)))
     return Categorical(name, tuple(labels), bool((codes < 0).any())), codes
+
+
+def _as_truths(codes: Array, labels: list[Hashable]) -> Array | None:
+    """Yes/no labels as 1 and 0, or None for any other labels."""
+    keys = [key_of(label) for label in labels]
+    return np.array([*keys, np.nan], dtype=float)[codes] if set(keys) <= {0, 1} else None
 
 
 def _refuse_too_many_levels(name: Hashable, column: pd.Series) -> None:
@@ -157,7 +163,7 @@ def _refuse_too_many_levels(name: Hashable, column: pd.Series) -> None:
             ) from error
         if len(found) > MAX_LEVELS and len({key_of(label) for label in found[: 8 * MAX_LEVELS]}) > MAX_LEVELS:
             if not isinstance(column.dtype, pd.CategoricalDtype):
-                _refuse_text_that_is_no_category(name, list(found[:MAX_LEVELS]))
+                refuse_text_that_is_no_category(f"Covariate {name!r}", list(found[:MAX_LEVELS]))
             raise DataError(
                 f"Covariate {name!r} has more than {MAX_LEVELS:,} levels, the limit for a category. If it "
                 "is an identifier, remove it from the covariates. Otherwise merge its rare levels."
@@ -167,13 +173,13 @@ def _refuse_too_many_levels(name: Hashable, column: pd.Series) -> None:
         length *= 16
 
 
-def _refuse_text_that_is_no_category(name: Hashable, labels: list[Hashable]) -> None:
+def refuse_text_that_is_no_category(subject: str, labels: list[Hashable]) -> None:
     if len(labels) <= 2:
         return  # Two values are balanced alike as numbers and as a category.
     dates = [label for label in labels if looks_like_date(key_of(label))]
     if 2 * len(dates) > len(labels):
         raise DataError(
-            f"Covariate {name!r} holds dates as text, such as {dates[0]!r}. Convert it with "
+            f"{subject} holds dates as text, such as {dates[0]!r}. Convert it with "
             "pandas.to_datetime, or with .astype('category') if each date is a category."
         )
     numbers = [label for label in labels if looks_like_number(key_of(label))]
@@ -181,7 +187,7 @@ def _refuse_text_that_is_no_category(name: Hashable, labels: list[Hashable]) -> 
         others = [repr(label) for label in labels if not looks_like_number(key_of(label))]
         beside = f", beside {listing(others, most=3)}" if others else ""
         raise DataError(
-            f"Covariate {name!r} holds numbers as text, such as {max(numbers, key=lambda n: len(str(n)))!r}"
+            f"{subject} holds numbers as text, such as {max(numbers, key=lambda n: len(str(n)))!r}"
             f"{beside}. Convert it to numbers (see decimal=, thousands= and na_values= in pandas.read_csv, "
             "and pandas.to_numeric), or use .astype('category') if they are codes."
         )

@@ -13,6 +13,7 @@ from scipy import sparse
 from .._types import Array
 from ..errors import DataError, listing
 from .columns import Column, Numeric, learn
+from .frames import as_pandas
 
 #: The most values in any matrix that the package builds: 8 GB of floats.
 MAX_CELLS = 10**9
@@ -34,6 +35,10 @@ class Covariates:
     index: pd.Index | None = None
     #: The column sums of `values` where its memory is the caller's, to notice a later change.
     checksum: Array | None = None
+    #: Each row's dose or arm, for features that involve the treatment.
+    doses: Array | None = None
+    #: Whether the rows stand for the product of the treatment's and the covariates' distributions.
+    independent: bool = False
 
     def __len__(self) -> int:
         return self.values.shape[0]
@@ -100,7 +105,42 @@ class Covariates:
 
     def take(self, rows: Array) -> "Covariates":
         index = None if self.index is None else self.index[rows]
-        return replace(self, values=self.values[rows], index=index, checksum=None)
+        doses = None if self.doses is None else self.doses[rows]
+        return replace(self, values=self.values[rows], index=index, checksum=None, doses=doses)
+
+    def with_doses(self, doses: Array | float) -> "Covariates":
+        return replace(self, doses=np.broadcast_to(doses, len(self)))
+
+    def as_given(self) -> pd.DataFrame | Array:
+        """For a user's function: a frame if the covariates came as one, and otherwise an array."""
+        if self.index is not None:
+            return self.decoded().set_axis(self.index)
+        return self.decoded()[[column.name for column in self.columns]].to_numpy()
+
+    def encode(self, X: Any) -> "Covariates":
+        """New rows, encoded as these were."""
+        X = as_pandas(X)
+        names = [column.name for column in self.columns]
+        if not isinstance(X, pd.DataFrame) or self.index is None:
+            table = X.toarray() if sparse.issparse(X) else np.asarray(X)
+            table = table[:, None] if table.ndim == 1 else table
+            if table.ndim != 2 or table.shape[1] != len(names):
+                raise DataError(f"The new rows have shape {table.shape}, but need {len(names)} columns.")
+            if self.learned is None and table.dtype.kind in "biuf" and np.isfinite(table).all():
+                return Covariates(table - self.origin, self.origin)
+            X = pd.DataFrame(table, columns=names)
+        if absent := [repr(name) for name in names if name not in X.columns]:
+            raise DataError(f"The new rows lack the covariates {listing(absent)}. They need every one.")
+        values = _assemble([(column, column.parse(X[column.name])) for column in self.columns], len(X))
+        for j, name in enumerate(self.names):
+            if (
+                name != self.sources[j]
+                and name in X.columns
+                and isinstance(name, str)
+                and name.endswith("_missing")
+            ):
+                values[:, j] = X[name]  # A decoded frame carries its gaps as a column.
+        return Covariates(values - self.origin, self.origin, self.learned, X.index)
 
     def check_unchanged(self) -> None:
         if self.checksum is not None and not np.allclose(
@@ -114,6 +154,7 @@ class Covariates:
 
 def read_covariates(X: Any) -> Covariates:
     """Check and encode a frame or an array. The caller's data is never written to."""
+    X = as_pandas(X)
     if isinstance(X, pd.Series):
         X = X.to_frame()
     if isinstance(X, pd.DataFrame):

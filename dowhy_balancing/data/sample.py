@@ -11,6 +11,7 @@ import pandas as pd
 from .._types import Array
 from ..errors import DataError
 from .covariates import Covariates, read_covariates
+from .labels import group_labels
 from .moments import Moments, measure, measure_sparse
 from .treatment import Treatment, missing_treatment, read_treatment
 from .vectors import aligned, describe, numbers_of, read_weights, refuse_gaps
@@ -41,6 +42,24 @@ class Sample:
             return measure_sparse(covariates.values, self.treatment.arms, self.weights)
         return measure(covariates.read, covariates.width, self.treatment.arms, self.weights)
 
+    def take(self, rows: Array) -> "Sample":
+        """A subgroup, as a sample of its own."""
+        base_weights = None if self.base_weights is None else self.base_weights[rows]
+        return Sample(
+            self.covariates.take(rows),
+            self.treatment.take(rows),
+            self.weights[rows],
+            base_weights=base_weights,
+        )
+
+    def clusters(self, cluster: Any) -> Array:
+        """A code for each row's cluster."""
+        vector = self.own_rows(cluster, "cluster")
+        subject = describe("cluster", vector)
+        codes = pd.factorize(vector, sort=True)[0] if vector.dtype.kind in "biuf" else group_labels(vector)[0]
+        refuse_gaps(codes < 0, subject, "Give those rows a cluster, or drop them.")
+        return codes
+
     def base(self, rows: Array) -> Array:
         """The shares that the dispersion of these rows' weights is measured from."""
         base = (
@@ -49,21 +68,21 @@ class Sample:
         return base / base.sum()
 
     def with_base_weights(self, base_weight: Any) -> "Sample":
-        vector = self._own_rows(base_weight, "base weight")
+        vector = self.own_rows(base_weight, "base weight")
         subject = describe("base weight", vector)
         base_weights = read_weights(vector, subject)
         if zeros := np.count_nonzero(base_weights == 0):
             raise DataError(f"{subject} is zero in {zeros:,} rows. Make it positive, or drop those rows.")
         return replace(self, base_weights=base_weights)
 
-    def _own_rows(self, values: Any, role: str) -> pd.Series | Array:
+    def own_rows(self, values: Any, role: str) -> pd.Series | Array:
         """From one value for each of the caller's rows, those of the rows in use."""
         vector = aligned(values, role, len(self if self.kept is None else self.kept), self.index)
         return vector if self.kept is None else vector[self.kept]
 
     def outcome(self, y: Any) -> Array:
         """The outcome of each row as floats, from one value for each of the caller's rows."""
-        vector = self._own_rows(y, "outcome")
+        vector = self.own_rows(y, "outcome")
         subject = describe("outcome", vector)
         _refuse_among_covariates(vector, subject, self.covariates)
         values = numbers_of(vector, subject)
@@ -80,7 +99,12 @@ class Sample:
 
 
 def read_sample(
-    X: Any, t: Any, sample_weight: Any = None, treatment_value: Hashable = 1, control_value: Hashable = 0
+    X: Any,
+    t: Any,
+    sample_weight: Any = None,
+    treatment_value: Hashable = 1,
+    control_value: Hashable = 0,
+    treatment_type: str = "auto",
 ) -> Sample:
     """Check and encode the inputs of a fit."""
     covariates = read_covariates(X)
@@ -99,9 +123,9 @@ def read_sample(
             kept = weights > 0
             covariates, vector, weights = covariates.take(kept), vector[kept], weights[kept]
     refuse_gaps(missing_treatment(vector), subject, "Drop those rows.")
-    return Sample(
-        covariates, read_treatment(vector, subject, treatment_value, control_value), weights, index, kept
-    )
+    treatment = read_treatment(vector, subject, treatment_value, control_value, treatment_type)
+    doses = treatment.codes if treatment.doses is None else treatment.doses
+    return Sample(replace(covariates, doses=doses), treatment, weights, index, kept)
 
 
 def _refuse_among_covariates(vector: pd.Series | Array, subject: str, covariates: Covariates) -> None:

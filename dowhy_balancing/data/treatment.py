@@ -1,89 +1,169 @@
-"""The treatment: which arms there are, and which two are compared."""
+"""The treatment: its kind, which arms there are, and which two values are compared."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._types import Array
-from ..errors import DataError, listing
+from ..errors import DataError, listing, unknown_name
+from .columns import refuse_text_that_is_no_category
 from .labels import group_labels, key_of
+from .vectors import numbers_of
+
+#: A numeric treatment with more values than this is taken to be continuous.
+MAX_INFERRED_ARMS = 10
+KINDS = ("auto", "discrete", "continuous")
 
 
 @dataclass(frozen=True)
 class Treatment:
-    """Row i is in arm `codes[i]`, whose label is `labels[codes[i]]`."""
+    """Row i is in arm `codes[i]`, whose label is `labels[codes[i]]`. A continuous treatment has one arm."""
 
-    name: Hashable
+    subject: str
     codes: Array
     labels: tuple[Hashable, ...]
-    treated: int
-    control: int
+    treatment_value: Hashable = 1
+    control_value: Hashable = 0
+    doses: Array | None = None
 
     @cached_property
     def arms(self) -> list[Array]:
         """The rows of each arm."""
         return [np.flatnonzero(self.codes == arm) for arm in range(len(self.labels))]
 
+    @property
+    def kind(self) -> str:
+        if self.doses is not None:
+            return "continuous"
+        return "binary" if len(self.labels) == 2 else f"{len(self.labels)} arms"
+
+    @cached_property
+    def compared(self) -> tuple[int, int]:
+        """The treated and the control arm."""
+        labels, high, low = self.labels, self.treatment_value, self.control_value
+        treated, control = self._find(high), self._find(low)
+        if len(labels) == 2:
+            # Naming one arm names the other. A default names nothing: in a treatment coded 1 and 2, the
+            # default treatment_value=1 may well be the control.
+            if treated is not None and control is None and low == 0 and high != 1:
+                control = 1 - treated
+            if control is not None and high == 1 and low != 0 and treated in (None, control):
+                treated = 1 - control
+        if treated is None or control is None or treated == control:
+            doses = (
+                ', or set treatment_type="continuous"'
+                if len(labels) > 2 and isinstance(labels[0], Real)
+                else ""
+            )
+            raise DataError(
+                f"{self.subject} has the values {listing(map(repr, labels))}, but treatment_value={high!r} "
+                f"and control_value={low!r}. Say which arm is which, as in "
+                f"treatment_value={labels[-1]!r}, control_value={labels[0]!r}{doses}."
+            )
+        return treated, control
+
+    @property
+    def treated(self) -> int:
+        return self.compared[0]
+
+    @property
+    def control(self) -> int:
+        return self.compared[1]
+
     def describe(self, arm: int) -> str:
-        role = {self.treated: "treated", self.control: "control"}.get(arm)
-        return role or f"{self.labels[arm]!r}"
+        if self.doses is not None:
+            return "observed"
+        if len(self.labels) == 2 and {self._find(self.treatment_value), self._find(self.control_value)} == {
+            0,
+            1,
+        }:
+            return "treated" if arm == self.treated else "control"
+        return repr(self.labels[arm])
+
+    def encode(self, values: Any) -> Array:
+        """Treatments in the user's terms, as doses or as the codes of arms."""
+        given = np.asarray(values, dtype=None if np.ndim(values) else object).ravel()
+        if self.doses is not None:
+            return numbers_of(given, "A dose")
+        codes, labels = group_labels(given)
+        found = [self._find(label) for label in labels]
+        if None in found or (codes < 0).any():
+            unknown = labels[found.index(None)] if None in found else "a missing value"
+            raise DataError(
+                f"{self.subject} has the values {listing(map(repr, self.labels))}, and never {unknown!r}."
+            )
+        return np.array(found, dtype=int)[codes]
+
+    def take(self, rows: Array) -> "Treatment":
+        return replace(
+            self, codes=self.codes[rows], doses=None if self.doses is None else self.doses[rows]
+        ).checked()
+
+    def checked(self) -> "Treatment":
+        if self.doses is not None and (len(self.doses) < 3 or np.ptp(self.doses) == 0):
+            raise DataError(f"{self.subject} does not vary over three or more rows, so it has no slope.")
+        for label, rows in zip(self.labels, self.arms, strict=True):
+            if len(rows) < 2:
+                found = "a single row" if len(rows) else "no row"
+                raise DataError(f"{self.subject} is {label!r} in {found}. Each arm needs at least two rows.")
+        return self
+
+    def _find(self, value: Hashable) -> int | None:
+        wanted = key_of(value)
+        for arm, label in enumerate(self.labels):
+            if key_of(label) == wanted or (isinstance(label, str) and label == str(value)):
+                return arm
+        return None
 
 
 def read_treatment(
-    vector: pd.Series | Array, subject: str, treatment_value: Hashable, control_value: Hashable
+    vector: pd.Series | Array, subject: str, treatment_value: Hashable, control_value: Hashable, kind: str
 ) -> Treatment:
     """Read a treatment that has no gaps."""
-    codes, labels = _arms_of(vector)
+    if kind not in KINDS:
+        raise ValueError(unknown_name("treatment_type", kind, KINDS))
+    found = None if kind == "continuous" else _arms_of(vector, kind == "discrete")
+    if found is None:
+        doses = numbers_of(vector, subject)
+        codes = np.zeros(len(doses), dtype=np.int8)
+        return Treatment(subject, codes, (None,), treatment_value, control_value, doses).checked()
+    codes, labels = found
     if len(labels) < 2:
-        found = f"is {labels[0]!r} in every row" if labels else "has no rows"
-        raise DataError(f"{subject} {found}, so one arm is empty. An effect needs treated and control rows.")
-    if len(labels) > 2:
+        state = f"is {labels[0]!r} in every row" if labels else "has no rows"
+        raise DataError(f"{subject} {state}, so one arm is empty. An effect needs treated and control rows.")
+    if (
+        len(labels) > MAX_INFERRED_ARMS
+        and kind == "auto"
+        and not isinstance(vector.dtype, pd.CategoricalDtype)
+    ):
+        refuse_text_that_is_no_category(subject, labels)
+    if len(labels) > len(codes) / 2:
         raise DataError(
-            f"{subject} has {len(labels):,} different values ({listing(map(repr, labels))}), and must have "
-            "two. Keep the rows of the two arms that you want to compare."
+            f"{subject} has {len(labels):,} values in {len(codes):,} rows. Each arm needs at least two rows."
         )
-    treated, control = _find(labels, treatment_value), _find(labels, control_value)
-    # With two arms, naming one of them names the other. A default names nothing: in a treatment coded
-    # 1 and 2, the default treatment_value=1 may well be the control.
-    if treated is not None and control is None and control_value == 0 and treatment_value != 1:
-        control = 1 - treated
-    if control is not None and treatment_value == 1 and control_value != 0 and treated in (None, control):
-        treated = 1 - control
-    if treated is None or control is None or treated == control:
-        raise DataError(
-            f"{subject} has the values {listing(map(repr, labels))}, but treatment_value={treatment_value!r} "
-            f"and control_value={control_value!r}. Say which arm is which, as in "
-            f"treatment_value={labels[-1]!r}, control_value={labels[0]!r}."
-        )
-    treatment = Treatment(getattr(vector, "name", None), codes, tuple(labels), treated, control)
-    for label, rows in zip(labels, treatment.arms, strict=True):
-        if len(rows) < 2:
-            raise DataError(f"{subject} is {label!r} in a single row. Each arm needs at least two rows.")
-    return treatment
+    return Treatment(subject, codes, tuple(labels), treatment_value, control_value).checked()
 
 
 def missing_treatment(vector: pd.Series | Array) -> Array:
-    if isinstance(vector.dtype, np.dtype) and vector.dtype.kind in "biuf":
-        return np.isnan(np.asarray(vector))
+    if vector.dtype.kind in "biuf":
+        return np.asarray(pd.isna(vector))
     return group_labels(vector)[0] < 0
 
 
-def _arms_of(vector: pd.Series | Array) -> tuple[Array, list[Hashable]]:
+def _arms_of(vector: pd.Series | Array, discrete: bool) -> tuple[Array, list[Hashable]] | None:
+    """The arms, or None for numbers with too many values to be arms."""
     if isinstance(vector.dtype, np.dtype) and vector.dtype.kind in "biuf" and len(vector):
         values = np.asarray(vector)
         low, high = values.min(), values.max()
         is_high = values == high
         if np.count_nonzero(is_high) + np.count_nonzero(values == low) == len(values):
             return is_high.view(np.int8), [low.item(), high.item()]
+    numeric = pd.api.types.infer_dtype(vector) in ("integer", "floating", "mixed-integer-float", "decimal")
+    if numeric and not discrete and len(pd.unique(vector)) > MAX_INFERRED_ARMS:
+        return None
     return group_labels(vector)
-
-
-def _find(labels: list[Hashable], value: Hashable) -> int | None:
-    wanted = key_of(value)
-    for arm, label in enumerate(labels):
-        if key_of(label) == wanted or (isinstance(label, str) and label == str(value)):
-            return arm
-    return None

@@ -8,6 +8,7 @@ import pandas as pd
 from .._types import Array
 from ..errors import DataError
 from .columns import as_numbers
+from .frames import as_pandas
 from .labels import group_labels, key_of
 
 
@@ -19,6 +20,9 @@ def describe(role: str, vector: Any) -> str:
 
 def aligned(vector: Any, role: str, rows: int, index: pd.Index | None) -> pd.Series | Array:
     """One value for each row of X, refusing anything that might pair values with the wrong rows."""
+    given, vector = vector, as_pandas(vector)
+    if vector is not given:
+        index = None  # Other libraries have no index, so their rows match by position.
     if isinstance(vector, pd.DataFrame) and vector.shape[1] == 1:
         vector = vector.iloc[:, 0]
     subject = describe(role, vector)

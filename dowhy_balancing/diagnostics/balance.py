@@ -1,32 +1,31 @@
-"""The balance table."""
+"""How far apart the arms are, or how strongly a dose goes with each covariate."""
 
 import numpy as np
-import pandas as pd
 
 from .._types import Array
 from ..data import Sample
 
 
-def arm_means(sample: Sample, weights: Array) -> Array:
-    """The weighted mean of each column (the last axis) in each arm (the first)."""
-    arms = sample.treatment.arms
-    shares = np.zeros((len(arms), len(sample)))
-    for arm, rows in enumerate(arms):
-        shares[arm, rows] = weights[rows] / weights[rows].sum()
+def arm_means(sample: Sample, weights: Array | None) -> Array:
+    """The mean of each column (the last axis) in the treated and in the controls; None is before
+    weighting."""
+    treatment = sample.treatment
+    if weights is None:
+        return sample.moments.mean[list(treatment.compared)]
+    shares = np.zeros((2, len(sample)))
+    for at, arm in enumerate(treatment.compared):
+        rows = treatment.arms[arm]
+        shares[at, rows] = weights[rows] / weights[rows].sum()
     return shares @ sample.covariates.values
 
 
-def standardised_differences(sample: Sample, means: Array, focal: int | None) -> Array:
-    """Treated less control means, over an SD taken before balancing."""
-    return (means[sample.treatment.treated] - means[sample.treatment.control]) / sample.moments.unit(focal)
-
-
-def balance_table(sample: Sample, weights: Array, focal: int | None) -> pd.DataFrame:
-    """One row for each covariate or level, before and after weighting."""
-    covariates, treatment = sample.covariates, sample.treatment
-    means = {"before": sample.moments.mean, "after": arm_means(sample, weights)}
-    table = {f"smd_{when}": standardised_differences(sample, each, focal) for when, each in means.items()}
-    for when, each in means.items():
-        table[f"treated_{when}"] = each[treatment.treated] + covariates.origin
-        table[f"control_{when}"] = each[treatment.control] + covariates.origin
-    return pd.DataFrame(table, index=pd.Index(covariates.names, name="covariate", tupleize_cols=False))
+def imbalance(sample: Sample, weights: Array | None, focal: int | None) -> Array:
+    """The SMD of each column or, for a dose, its correlation. Both divide by SDs from before weighting."""
+    doses = sample.treatment.doses
+    if doses is None:
+        treated, control = arm_means(sample, weights)
+        return (treated - control) / sample.moments.unit(focal)
+    before = sample.weights / sample.weights.sum()
+    shares = before if weights is None else weights / weights.sum()
+    covariance = (shares * (doses - shares @ doses)) @ sample.covariates.values
+    return covariance / (np.sqrt(before @ (doses - before @ doses) ** 2) * sample.moments.overall_unit)

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -12,7 +13,9 @@ import pandas as pd
 from dowhy.causal_estimator import CausalEstimate, CausalEstimator
 
 from ..errors import DataError, unknown_name
-from ..inference import Effect
+from ..estimands import TargetPopulation
+from ..inference.effect import Effect
+from ..inference.effects import Effects
 from .question import Question, ask
 
 _DOWHY_OPTIONS = [name for name in inspect.signature(CausalEstimator).parameters if name != "_"][1:]
@@ -27,6 +30,9 @@ class Answer:
     estimate: Any
     #: The fitted model, such as a `BalancingWeights`.
     model: Any
+    #: Its data are a snapshot, where subgroup effects may be asked for later.
+    question: Question
+    subgroups: Any = _KEEP
     bootstrap: Any = None
     bootstrap_null: Any = None
 
@@ -42,6 +48,37 @@ class BalancingEstimate(CausalEstimate):
     @property
     def effect(self) -> Effect:
         return self.estimator._answer.estimate.effect
+
+    @property
+    def subgroup_effects(self) -> Effects | None:
+        """The effect in each subgroup of the effect modifiers, with intervals. Computed when first read."""
+        estimator, answer = self.estimator, self.estimator._answer
+        if answer.subgroups is _KEEP:
+            wanted = estimator.need_conditional_estimates and estimator._effect_modifier_names
+            bins = estimator.num_quantiles_to_discretize_cont_cols
+            answer.subgroups = (
+                estimator._by_modifiers(estimator._effect_modifier_names, bins) if wanted else None
+            )
+        return answer.subgroups
+
+    @property
+    def conditional_estimates(self) -> pd.Series | None:
+        """The values of `subgroup_effects`. A subgroup that cannot be balanced is NaN here."""
+        effects = self.subgroup_effects
+        return None if effects is None else effects.to_frame()["estimate"]
+
+    @conditional_estimates.setter
+    def conditional_estimates(self, _: Any) -> None:
+        """DoWhy's constructor sets this to None."""
+
+    def estimate_conditional_effects(self, effect_modifiers: Any = None, num_quantiles: int = 5) -> pd.Series:
+        names = [effect_modifiers] if isinstance(effect_modifiers, str) else effect_modifiers
+        if not (names := names or self.estimator._effect_modifier_names):
+            raise ValueError("Name at least one effect modifier.")
+        effects = self.estimator._by_modifiers(names, num_quantiles)
+        if effects is None:
+            raise ValueError("This estimator or target has no effects by subgroup.")
+        return effects.to_frame()["estimate"]
 
 
 class PluginEstimator(CausalEstimator, ABC):
@@ -72,11 +109,38 @@ class PluginEstimator(CausalEstimator, ABC):
     def _respond(self, question: Question) -> tuple[Any, Any]:
         """The estimate and the fitted model."""
 
-    def fit(self, data: pd.DataFrame, effect_modifier_names: list[str] | None = None, **_: Any) -> Any:
+    def _subgroups(self, question: Question, model: Any, by: pd.DataFrame, bins: int) -> Effects | None:
+        return None
+
+    def _by_modifiers(self, names: list[str], bins: int) -> Effects | None:
+        """For every combination of the modifiers, as DoWhy does; or for each alone, if there are too many."""
+        assert self._answer is not None
+        question, model = self._answer.question, self._answer.model
+        if isinstance(question.target, pd.DataFrame | TargetPopulation):
+            return None
+        by = question.columns(names)
+        cells = [
+            min(column.nunique(), bins) if column.dtype.kind in "iuf" else column.nunique()
+            for _, column in by.items()
+        ]
+        if len(names) == 1 or math.prod(cells) <= 30:
+            return self._subgroups(question, model, by, bins)
+        parts = {name: self._subgroups(question, model, by[[name]], bins) for name in by}
+        results: dict[Hashable, Effect | str] = {}
+        for name, part in parts.items():
+            if part is None:
+                return None
+            results.update({(name, label): part.failures.get(label) or part[label] for label in part.index})
+        return Effects("Effects by each modifier", ["modifier", "subgroup"], results)
+
+    def fit(
+        self, data: pd.DataFrame, effect_modifier_names: list[str] | None = None, *outcome: Any, **_: Any
+    ) -> Any:
         """Weights depend on the target, which DoWhy only gives to `estimate_effect`. So that fits them."""
         self._check_estimand()
-        self._set_effect_modifiers(data, effect_modifier_names)
-        self._answer = None
+        # `model.do` calls fit(data, treatment, outcome), and then `do` with no data.
+        self._set_effect_modifiers(data, None if outcome else effect_modifier_names)
+        self._answer, self._data = None, data
         return self
 
     def estimate_effect(
@@ -95,14 +159,15 @@ class PluginEstimator(CausalEstimator, ABC):
         )
         self._check_estimand()
         estimand = copy.copy(self._target_estimand)  # Later calls change the shared one.
-        question = ask(data, estimand, self._treatment_value, self._control_value, self._target_units)
+        snapshot = data if self._is_refit else data.copy()
+        question = ask(snapshot, estimand, self._treatment_value, self._control_value, self._target_units)
         try:
             found, model = self._respond(question)
         except DataError as error:
             if hint := self._is_refit and _refuter_hint(question):
                 raise DataError(f"{error} {hint}") from None
             raise
-        self._answer = Answer(found, model)
+        self._answer = Answer(found, model, question)
 
         estimate = BalancingEstimate(
             data=data,

@@ -24,7 +24,9 @@ class Question:
 
     @property
     def covariates(self) -> pd.DataFrame:
-        names = self.estimand.get_adjustment_set() or []
+        return self.columns(self.estimand.get_adjustment_set() or [])
+
+    def columns(self, names: list[Any]) -> pd.DataFrame:
         for name in names:
             self.column(name, "covariate")
         # DoWhy builds the list from a set, so its order changes from one process to the next.
@@ -55,6 +57,9 @@ def ask(
     data: pd.DataFrame, estimand: Any, treatment_value: Hashable, control_value: Hashable, target_units: Any
 ) -> Question:
     target = "ate" if target_units is None else target_units
+    if isinstance(target, pd.DataFrame) and "w_random" in data and "w_random" not in target:
+        # The random common cause is pure noise, so the target population has the same.
+        target = target.assign(w_random=np.resize(data["w_random"], len(target)))
     if callable(target):
         rows, target = _select(data, estimand.treatment_variable[0], target, treatment_value)
         data = data[rows]

@@ -1,5 +1,49 @@
-"""Estimands: for whom an effect is wanted, and which contrast."""
+"""Estimands: for whom an effect is wanted, and which contrast. Give one as `target`."""
 
-from .average import ATC, ATE, ATO, ATT, ArmMean, Estimand, resolve_target
+from typing import Any
 
-__all__ = ["ATC", "ATE", "ATO", "ATT", "ArmMean", "Estimand", "resolve_target"]
+import pandas as pd
+
+from ..errors import unknown_name
+from .average import ATC, ATE, ATO, ATT, NAMED, Contrast, QuantileEffect
+from .base import ArmMean, Estimand, Evaluation
+from .functionals import (
+    AverageDerivative,
+    DoseResponse,
+    DoseShift,
+    LinearFunctional,
+    PolicyValue,
+    TreatmentMean,
+)
+from .populations import EffectAt, TargetPopulation
+
+__all__ = [
+    "ATC",
+    "ATE",
+    "ATO",
+    "ATT",
+    "ArmMean",
+    "AverageDerivative",
+    "Contrast",
+    "DoseResponse",
+    "DoseShift",
+    "EffectAt",
+    "Estimand",
+    "Evaluation",
+    "LinearFunctional",
+    "PolicyValue",
+    "QuantileEffect",
+    "TargetPopulation",
+    "TreatmentMean",
+    "resolve_target",
+]
+
+
+def resolve_target(target: Any) -> Estimand:
+    if isinstance(target, Estimand):
+        return target
+    if isinstance(target, pd.DataFrame):
+        return TargetPopulation(target)
+    if not isinstance(target, str) or target.lower() not in NAMED:
+        raise ValueError(unknown_name("target", target, NAMED))
+    return NAMED[target.lower()]

@@ -1,74 +1,96 @@
-"""Average effects over the sample, or over one of its arms."""
+"""Contrasts of two treatments, averaged over the sample or over one of its arms."""
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from ..data import Population, Sample
-from ..errors import unknown_name
+from ..data import Sample
+from ..errors import DataError, unknown_name
+from .base import ArmMean, Estimand, Evaluation
 
 
-@dataclass(frozen=True)
-class ArmMean:
-    """A term of an estimand: `coefficient` times the mean outcome of `population`, were it in `arm`."""
-
-    arm: int
-    coefficient: float
-    population: Population
-
-
-class Estimand(ABC):
-    """A linear functional of the outcome regression."""
+class Contrast(Estimand):
+    """h = m(treatment_value, x) − m(control_value, x). Subclasses differ in their population."""
 
     @property
     def name(self) -> str:
         return type(self).__name__
 
-    def focal(self, sample: Sample) -> int | None:
-        """The arm that is itself the target population, if one is."""
-        return None
-
-    @abstractmethod
-    def terms(self, sample: Sample) -> list[ArmMean]:
-        """The means that add up to the estimand."""
-
-
-@dataclass(frozen=True)
-class ATE(Estimand):
-    """The average effect over everyone."""
-
-    def terms(self, sample: Sample) -> list[ArmMean]:
-        population = Population.of(sample, self.focal(sample))
+    def h(self, sample: Sample) -> list[Evaluation]:
         treatment = sample.treatment
-        return [ArmMean(treatment.treated, 1.0, population), ArmMean(treatment.control, -1.0, population)]
+        if treatment.doses is None:
+            return [Evaluation(1.0, treatment.treated), Evaluation(-1.0, treatment.control)]
+        high, low = treatment.encode([treatment.treatment_value, treatment.control_value])
+        return [Evaluation(1.0, high), Evaluation(-1.0, low)]
+
+    def terms(self, sample: Sample) -> list[ArmMean] | None:
+        """Arms outside the contrast are weighted too, so that one set of weights serves every contrast."""
+        if sample.treatment.doses is not None:
+            return None
+        population, compared = self.population(sample), sample.treatment.compared
+        others = [arm for arm in range(len(sample.treatment.labels)) if arm not in compared]
+        signs = [1.0, -1.0] + [0.0] * len(others)
+        return [ArmMean(arm, sign, population) for arm, sign in zip([*compared, *others], signs, strict=True)]
+
+    def _arm(self, sample: Sample, which: int) -> int:
+        if sample.treatment.doses is not None:
+            raise DataError(
+                f"{sample.treatment.subject} is continuous, so no rows are the treated or the controls and "
+                f'there is no {self.name}. Use the target "ate", or treatment_type="discrete".'
+            )
+        return sample.treatment.compared[which]
 
 
 @dataclass(frozen=True)
-class ATT(ATE):
+class ATE(Contrast):
+    """The average effect over everyone. For a dose, the slope times the change in dose."""
+
+
+@dataclass(frozen=True)
+class ATT(Contrast):
     """The average effect on the treated."""
 
     def focal(self, sample: Sample) -> int:
-        return sample.treatment.treated
+        return self._arm(sample, 0)
 
 
 @dataclass(frozen=True)
-class ATC(ATE):
+class ATC(Contrast):
     """The average effect on the controls."""
 
     def focal(self, sample: Sample) -> int:
-        return sample.treatment.control
+        return self._arm(sample, 1)
 
 
 @dataclass(frozen=True)
-class ATO(ATE):
+class ATO(Contrast):
     """The average effect where the arms overlap: each unit counts by e(1 − e), for its propensity e."""
+
+    def focal(self, sample: Sample) -> None:
+        self._arm(sample, 0)
+
+
+@dataclass(frozen=True)
+class QuantileEffect(Contrast):
+    """The difference between a quantile of the outcome under treatment and under control.
+
+    It is defined by the moment condition E[1{Y(t) ≤ θ}] = `quantile`, in the population of `target`.
+    """
+
+    quantile: float = 0.5
+    target: str = "ate"
+
+    def __post_init__(self) -> None:
+        if not 0 < self.quantile < 1:
+            raise ValueError(f"quantile must be between 0 and 1, not {self.quantile!r}.")
+        if self.target not in ("ate", "att", "atc"):
+            raise ValueError(unknown_name("target", self.target, ("ate", "att", "atc")))
+
+    @property
+    def name(self) -> str:
+        return f"effect on the {self.quantile:g} quantile ({self.target.upper()})"
+
+    def focal(self, sample: Sample) -> int | None:
+        self._arm(sample, 0)
+        return NAMED[self.target].focal(sample)
 
 
 NAMED: dict[str, Estimand] = {"ate": ATE(), "att": ATT(), "atc": ATC(), "ato": ATO()}
-
-
-def resolve_target(target: str | Estimand) -> Estimand:
-    if isinstance(target, Estimand):
-        return target
-    if not isinstance(target, str) or target.lower() not in NAMED:
-        raise ValueError(unknown_name("target", target, NAMED))
-    return NAMED[target.lower()]

@@ -2,6 +2,7 @@
 
 from .block import FeatureBlock
 from .custom import Formula, Transformer
+from .doses import KeepMoments
 from .interactions import Fourier, Hermite, Interactions
 from .kernels import Kernel
 from .means import Means
@@ -13,6 +14,7 @@ __all__ = [
     "Fourier",
     "Hermite",
     "Interactions",
+    "KeepMoments",
     "Kernel",
     "Means",
     "Quantiles",

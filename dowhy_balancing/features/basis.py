@@ -1,5 +1,6 @@
 """Fitted blocks side by side, and the design that the solver sees for one arm."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -7,7 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from .._types import Array
-from ..data import Covariates, Population, chunks, measure
+from ..data import Covariates, Population, Sample, chunks, measure
 from ..data.covariates import check_size
 from .block import Expansion, FeatureBlock, Label
 from .limits import Limits
@@ -51,6 +52,12 @@ class Basis:
         for part in self.parts:
             self.factor[part.span] /= self._unit(part, focal)
 
+    def on(self, sample: Sample) -> "Basis":
+        """The same features and units, for the same rows under other sampling weights."""
+        basis = copy.copy(self)
+        basis.sample = sample
+        return basis
+
     def limits_of(self, blocks: Sequence[FeatureBlock]) -> Limits:
         """The limits under `blocks`, which differ from the fitted ones only in tolerance or penalty."""
         limits = Limits.exact(self.width)
@@ -91,7 +98,8 @@ class Basis:
         first = self.parts[0].expansion
         if population.arm_shares is not None and len(self.parts) == 1 and isinstance(first, Identity):
             return np.concatenate([[1.0], (population.arm_shares @ self.sample.moments.mean)[first.columns]])
-        return self.sums(population.covariates, population.rows, population.shares)
+        rows, shares = population.rows, population.shares
+        return np.sum([self.sums(table, rows, shares * factor) for factor, table in population.terms], axis=0)
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,17 @@
 """Features that the user writes: a formula, or a scikit-learn transformer."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from sklearn.base import clone
 
 from .._types import Array
 from ..data import Covariates
+from ..data.learners import frame_for, takes_labels
 from ..errors import DataError, listing
 from .block import Expansion, FeatureBlock, Label
 from .reference import Reference
@@ -77,7 +77,7 @@ class Transformer(FeatureBlock):
     def fit(self, reference: Reference) -> Expansion:
         covariates = reference.sample.covariates
         transformer = clone(self.transformer, safe=False)
-        read = partial(_frame_for, _takes_labels(transformer), self.columns, reference.named(self.columns))
+        read = partial(frame_for, takes_labels(transformer), self.columns, reference.named(self.columns))
         frame = read(covariates)
         transformer.fit(frame)
         width = np.shape(transformer.transform(frame.iloc[:2]))[1]
@@ -88,25 +88,6 @@ class Transformer(FeatureBlock):
             names = [f"{type(transformer).__name__} {j + 1}" for j in range(width)]
         labels: list[Label] = [(name, (name,) if name in frame else ()) for name in names]
         return Tabulated(covariates, partial(_apply_transformer, transformer, read), labels)
-
-
-def _takes_labels(transformer: Any) -> bool:
-    from sklearn.compose import ColumnTransformer
-    from sklearn.pipeline import Pipeline
-    from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
-
-    if isinstance(transformer, Pipeline):
-        return _takes_labels(transformer[0])
-    return isinstance(transformer, ColumnTransformer | OneHotEncoder | OrdinalEncoder)
-
-
-def _frame_for(
-    labelled: bool, names: Sequence[Hashable] | None, columns: Array, covariates: Covariates
-) -> pd.DataFrame:
-    if labelled:
-        return covariates.decoded() if names is None else covariates.decoded()[list(names)]
-    values = covariates.read(np.arange(len(covariates)), columns) + covariates.origin[columns]
-    return pd.DataFrame(values, columns=[str(covariates.names[j]) for j in columns])
 
 
 def _apply_transformer(transformer: Any, read: Callable[[Covariates], Any], covariates: Covariates) -> Array:
@@ -139,7 +120,7 @@ class Tabulated(Expansion):
 
     def read(self, covariates: Covariates, rows: Array) -> Array:
         for known, table in self._tables:
-            if known is covariates:
+            if known.values is covariates.values:
                 return table[rows]
         self._tables[1:] = [(covariates, self._table(covariates))]
         return self._tables[1][1][rows]

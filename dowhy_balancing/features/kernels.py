@@ -144,7 +144,7 @@ class Nystroem(Expansion):
         self.note = f"rank {self.width}, which leaves out {share:.2%} of its variance"
 
     def read(self, covariates: Covariates, rows: Array) -> Array:
-        if self.table is not None and covariates is self.covariates:
+        if self.table is not None and covariates.values is self.covariates.values:
             return self.table[rows]
         if self._projection is None:
             assert self.table is not None

@@ -79,9 +79,22 @@ class Reference:
 
     @cached_property
     def contrast(self) -> Array:
-        """How far apart the arms are on each column, in SDs of the whole sample."""
-        moments, treatment = self.sample.moments, self.sample.treatment
-        return (moments.mean[treatment.treated] - moments.mean[treatment.control]) / moments.overall_unit
+        """How strongly each column goes with the treatment, in SDs of the whole sample."""
+        sample, moments, doses = self.sample, self.sample.moments, self.sample.treatment.doses
+        if doses is not None:
+            shares = sample.weights / sample.weights.sum()
+            centred = doses - shares @ doses
+            gap = (
+                sample.covariates.sums(np.arange(len(doses)), shares * centred)
+                / np.sqrt(shares @ centred**2)
+                * 2
+            )
+        elif len(moments.mean) == 2:
+            gap = moments.mean[1] - moments.mean[0]
+        else:
+            gaps = 2 * (moments.mean - moments.overall_mean)
+            gap = np.take_along_axis(gaps, np.abs(gaps).argmax(axis=0)[None], axis=0)[0]
+        return gap / moments.overall_unit
 
     def margin(self, column: int, bins: int) -> Margin:
         if (column, bins) not in self._margins:
@@ -109,18 +122,20 @@ class Reference:
 
     @cached_property
     def order(self) -> Array:
-        """The rows by their distance from the centre: an order that ignores how the table was laid out.
+        """An order of the rows that ignores how the table was laid out, for drawing landmarks and folds."""
+        return np.argsort(self.remoteness)
 
-        It stands in for a random order wherever landmarks or folds are drawn.
-        """
+    @cached_property
+    def remoteness(self) -> Array:
+        """Each row's squared distance from the centre, nudged so that different rows rarely tie."""
         sample = self.sample
         standardiser = self.standardiser(self.most_different(self.distinct(), 100))
-        tie_breaker = 1e-3 * self.contrast[standardiser.columns]
+        tie_breaker = self.contrast[standardiser.columns]
         rows, key = np.arange(len(sample)), np.empty(len(sample))
         for part in chunks(len(key), len(standardiser.columns)):
             block = standardiser.read(sample.covariates, rows[part])
-            key[part] = np.einsum("ij,ij->i", block, block) + block @ tie_breaker
-        return np.argsort(key)
+            key[part] = np.einsum("ij,ij->i", block, block) + 1e-3 * np.abs(block @ tie_breaker)
+        return key
 
     def spread_rows(self, count: int) -> Array:
         """Up to `count` rows, at even steps of sampling weight along `order`."""

@@ -24,13 +24,15 @@ _ROWS = 1200
 _SHARED = 0.5
 
 
-def unmodelled_bias(arm: WeightedArm, used: Array, matrix: Array, y: Array, fit: RidgeFit) -> float:
+def unmodelled_bias(
+    arm: WeightedArm, used: Array, matrix: Array, y: Array, explained: Array | None, fit: RidgeFit
+) -> float:
     """The likely size of that bias. It is zero for a basis of means alone, or with no sign of misfit.
 
     `matrix` holds the columns `used` of the arm's design.
     """
     design, dual, shares = arm.design, arm.dual, arm.shares
-    if design is None or dual is None:
+    if design is None or dual is None or arm.arm is None:
         return 0.0
     first, *others = design.basis.parts
     if all(isinstance(part.expansion, Identity) for part in others):
@@ -42,6 +44,8 @@ def unmodelled_bias(arm: WeightedArm, used: Array, matrix: Array, y: Array, fit:
     if misfit == 0:
         return 0.0
 
+    if explained is not None:
+        fitted = fitted + explained
     columns = used[used < first.span.stop]
     linear = matrix[:, : len(columns)]
     on_means = replace(

@@ -25,13 +25,16 @@ class Dual:
 class WeightedArm:
     """Rows whose weighted mean outcome, times `coefficient`, is a term of the estimate."""
 
-    arm: int
+    #: None where the rows are those of every arm together.
+    arm: int | None
     coefficient: float
     population: Population
     rows: Array
-    #: The weights, summing to one.
+    #: The weights. They sum to one, unless they are those of a signed functional.
     shares: Array
     #: The features that were balanced. None for an arm that is its own target.
     design: CentredDesign | None = None
     #: None too where the arm had no dual problem of its own.
     dual: Dual | None = None
+    #: Each row's influence on `coefficient`, where that is estimated.
+    coefficient_influence: Array | None = None

@@ -4,23 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import brentq
 from scipy.special import stdtr, stdtrit
 
 from .._types import Array
+from .summary import Summary
 from .variance import Uncertainty
-
-
-class Summary(str):
-    """Text that shows without quotes at a prompt."""
-
-    @classmethod
-    def of(cls, title: str, lines: Mapping[str, str]) -> "Summary":
-        width = max(map(len, lines))
-        return cls("\n".join([title, *(f"  {label:<{width}}  {text}" for label, text in lines.items())]))
-
-    def __repr__(self) -> str:
-        return str(self)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -47,7 +37,7 @@ class Effect:
     @property
     def std_error(self) -> float:
         """The root mean squared error: the sampling error and `bias` together."""
-        return float(np.sqrt(self.uncertainty.variance + self.bias**2))
+        return float(np.sqrt(self.uncertainty.variance + self.uncertainty.bias**2))
 
     @property
     def dof(self) -> float:
@@ -61,27 +51,34 @@ class Effect:
 
     @property
     def p_value(self) -> float:
-        """The two-sided p-value for an effect of zero. It is below α when the 1 − α interval excludes 0."""
+        """The two-sided p-value for no effect. It is below α when the 1 − α interval excludes no effect."""
         return self._tail(abs(self.value))
 
     def conf_int(self, level: float = 0.95) -> tuple[float, float]:
         """The interval around `value` that covers with probability `level`, allowing for `bias`."""
-        if not 0 < level < 1:
-            raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
-        reach = np.sqrt(self.uncertainty.variance) * stdtrit(min(self.dof, 1e12), (1 + level) / 2)
-        if abs(self.bias) > 1e-6 * reach > 0:
-            ends = 0.99 * reach, 1.01 * reach + abs(self.bias)
-            reach = brentq(lambda each: self._tail(each) - (1 - level), *ends, xtol=1e-12 * reach)
-        else:
-            reach += abs(self.bias)
+        reach = self._reach(level)
         return float(self.value - reach), float(self.value + reach)
 
-    def _tail(self, distance: float) -> float:
+    def _critical(self, level: float) -> float:
+        if not 0 < level < 1:
+            raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
+        return stdtrit(min(self.dof, 1e12), (1 + level) / 2)
+
+    def _reach(self, level: float, bias: float | None = None) -> float:
+        """How far the estimate errs at most, with probability `level`."""
+        bias = abs(self.uncertainty.bias if bias is None else bias)
+        reach = np.sqrt(self.uncertainty.variance) * self._critical(level)
+        if not bias > 1e-6 * reach > 0:
+            return reach + bias
+        ends = 0.99 * reach, 1.01 * reach + bias
+        return brentq(lambda each: self._tail(each, bias) - (1 - level), *ends, xtol=1e-12 * reach)
+
+    def _tail(self, distance: float, bias: float | None = None) -> float:
         """The chance that the estimate errs by `distance` or more."""
-        spread = np.sqrt(self.uncertainty.variance)
+        spread, bias = np.sqrt(self.uncertainty.variance), self.uncertainty.bias if bias is None else bias
         if spread == 0:
-            return float(distance <= abs(self.bias))
-        sides = (np.array([self.bias, -self.bias]) - distance) / spread
+            return float(distance <= abs(bias))
+        sides = (np.array([bias, -bias]) - distance) / spread
         return float(min(stdtr(min(self.dof, 1e12), sides).sum(), 1.0))
 
     def summary(self, level: float = 0.95) -> Summary:
@@ -97,6 +94,12 @@ class Effect:
             lines["Bias from imbalance"] = f"about {self._format(self.bias)}, allowed for above"
         return Summary.of(self.title, {**lines, **self.details})
 
+    def to_frame(self, level: float = 0.95) -> pd.DataFrame:
+        """One row: the estimate, its standard error, its interval and its p-value."""
+        low, high = self.conf_int(level)
+        row = {"estimate": self.value, "std_error": self.std_error, "lower": low, "upper": high}
+        return pd.DataFrame([{**row, "p_value": self.p_value}])
+
     def _format(self, number: float) -> str:
         """With as many decimals as give the standard error three digits."""
         if not 1e-7 < self.std_error < 1e12:
@@ -105,3 +108,27 @@ class Effect:
 
     def __repr__(self) -> str:
         return self.summary()
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Ratio(Effect):
+    """A risk ratio or an odds ratio. Its uncertainty is that of its logarithm, and no effect is one."""
+
+    @property
+    def bias(self) -> float:
+        return self.value * super().bias
+
+    @property
+    def std_error(self) -> float:
+        return self.value * super().std_error
+
+    @property
+    def p_value(self) -> float:
+        return self._tail(abs(np.log(self.value)))
+
+    def conf_int(self, level: float = 0.95) -> tuple[float, float]:
+        factor = np.exp(self._reach(level))
+        return float(self.value / factor), float(self.value * factor)

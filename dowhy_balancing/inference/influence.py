@@ -10,6 +10,7 @@ The first two make up each row's influence. The third is a bias, and is zero und
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -18,13 +19,9 @@ from ..solver.loss import gram
 from .approximation import unmodelled_bias
 from .arm import Dual, WeightedArm
 from .concentration import tempered
-from .ridge import RidgeFit, fit_ridge
+from .noise import corrected_noise
+from .ridge import fit_ridge
 from .selection import regression_columns
-
-#: Squared residuals are pooled over at least this many rows' worth of weight.
-POOLED_ROWS = 30
-#: Leverage is computed for this many of the heaviest rows. The rest take the average.
-_HEAVIEST = 1000
 
 
 @dataclass(frozen=True)
@@ -63,12 +60,15 @@ def implied_regression(dual: Dual, response: Array) -> tuple[Array, Array]:
 
 def sandwich_error(arm: WeightedArm, y: Array) -> ArmError:
     """Plain M-estimation. Weights that have no estimating equations are taken as fixed."""
-    centred, population = y - arm.shares @ y, arm.population
+    population = arm.population
+    centred = y if arm.arm is None else y - arm.shares @ y
     if arm.design is None or arm.dual is None:
         return ArmError(arm.shares * centred, np.zeros(len(population.rows)))
     coefficients, fitted = implied_regression(arm.dual, centred)
-    sampling = arm.design.predict(coefficients, population.covariates, population.rows)
-    return ArmError(arm.shares * (centred - fitted), population.shares * sampling)
+    expected = population.apply(partial(arm.design.predict, coefficients))
+    # What the regression leaves has a weighted mean of its own under a logistic link. It is the target's.
+    left = (arm.shares @ (centred - fitted)) * population.shares
+    return ArmError(arm.shares * (centred - fitted), population.influence(expected) - left)
 
 
 def joint_sandwich_errors(arms: Sequence[WeightedArm], joint: Dual, y: Array) -> list[ArmError]:
@@ -80,17 +80,21 @@ def joint_sandwich_errors(arms: Sequence[WeightedArm], joint: Dual, y: Array) ->
     return [ArmError(arm.shares * contrast[arm.rows] / arm.coefficient, np.zeros(len(y))) for arm in arms]
 
 
-def corrected_error(arm: WeightedArm, y: Array) -> ArmError:
+def corrected_error(arm: WeightedArm, y: Array, explained: Array | None, clusters: Array | None) -> ArmError:
     """Proposition 4.1, made to hold when a few rows carry the weight or some imbalance is left.
 
     The sandwich fails then for three reasons. Its regression all but interpolates the heavy rows; a few
     squared residuals decide the variance; and it ignores the bias. So here the regression's weights are
     capped, the heaviest rows share their residuals, and the bias is estimated. The caps vanish as the
-    effective sample grows.
+    effective sample grows. `explained` is what an outcome model has already taken from `y`.
     """
     design, population = arm.design, arm.population
+    clusters = None if clusters is None else clusters[arm.rows]
     if design is None:
-        noise, dof = pooled_noise(arm.shares, y - arm.shares @ y, arm.shares)
+        matrix = np.ones((len(y), 1))
+        noise, dof = corrected_noise(
+            arm.shares, y - arm.shares @ y, fit_ridge(matrix, y, arm.shares, []), matrix, clusters
+        )
         return ArmError(noise, np.zeros(len(population.rows)), dof=dof)
 
     focus = np.abs(arm.shares) if arm.dual is None else arm.dual.curvature
@@ -103,36 +107,15 @@ def corrected_error(arm: WeightedArm, y: Array) -> ArmError:
 
     # The bias is linear in y, so its estimate is noisy too. Weights less that linear map give the noise
     # of both together, and the prior accounts for the imbalance that even those weights leave.
-    imbalance = arm.shares @ matrix
+    imbalance = arm.shares @ matrix - (0.0 if arm.dual is None else arm.dual.problem.target[columns])
     imbalance[0] = 0.0
     direction = fit.inverse @ imbalance
     shares = arm.shares - fit.weights * (matrix @ direction)
-    noise, dof = pooled_noise(shares, y - matrix @ fit.coefficients, _leverage(fit, matrix, shares))
+    noise, dof = corrected_noise(shares, y - matrix @ fit.coefficients, fit, matrix, clusters)
     unsure = sum(fit.noise * fit.ridge[group] @ direction[group] ** 2 for group in shrunk)
-    unsure += unmodelled_bias(arm, columns, matrix, y, fit) ** 2
+    unsure += unmodelled_bias(arm, columns, matrix, y, explained, fit) ** 2
 
     coefficients = np.zeros(design.basis.width)
     coefficients[columns] = fit.coefficients
-    expected = design.predict(coefficients, population.covariates, population.rows)
-    sampling = population.shares * (expected - population.shares @ expected)
-    return ArmError(noise, sampling, imbalance @ fit.coefficients, unsure, dof)
-
-
-def pooled_noise(shares: Array, residuals: Array, leverage: Array | float) -> tuple[Array, float]:
-    """Each row's term of Σ w ε, rescaled so that its squares estimate the variance; and their dof."""
-    squares = shares * shares
-    pooled = tempered(squares, min(POOLED_ROWS, 0.7 * len(shares)))
-    kept = pooled * (1 - leverage)
-    scale = np.sqrt(pooled * (squares.sum() / max(kept.sum(), 1e-300)))
-    return np.copysign(scale, shares) * residuals, max(kept.sum() ** 2 / max(kept @ pooled, 1e-300), 1.0)
-
-
-def _leverage(fit: RidgeFit, matrix: Array, shares: Array) -> Array:
-    if len(shares) <= _HEAVIEST:
-        return fit.leverage(matrix, np.arange(len(shares)))
-    heaviest = np.argpartition(np.abs(shares), -_HEAVIEST)[-_HEAVIEST:]
-    known = fit.leverage(matrix, heaviest)
-    rest = fit.weights.sum() - fit.weights[heaviest].sum()
-    leverage = fit.weights * (max(fit.parameters - known.sum(), 0.0) / max(rest, 1e-12))
-    leverage[heaviest] = known
-    return leverage.clip(0.0, 1.0)
+    sampling = population.influence(population.apply(partial(design.predict, coefficients)))
+    return ArmError(noise, sampling, float(imbalance @ fit.coefficients), unsure, dof)

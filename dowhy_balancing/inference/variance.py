@@ -1,4 +1,4 @@
-"""Adds up the arms' errors into the uncertainty of an estimate."""
+"""Adds up the arms' errors into the uncertainty of an estimate, by row or by cluster."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,26 +12,58 @@ from .influence import ArmError
 
 @dataclass(frozen=True)
 class Uncertainty:
-    #: Each row's contribution to the error. The variance is the sum of their squares.
+    #: Each row's contribution to the error. The variance is the sum of their squares, by cluster if any.
     influence: Array
     variance: float
     dof: float = np.inf
     bias: float = 0.0
+    clusters: Array | None = None
+
+    def covariance(self, other: "Uncertainty") -> float:
+        return sum_of_products(self.influence, other.influence, self.clusters)
 
 
-def combine(arms: Sequence[WeightedArm], errors: Sequence[ArmError], y: Array) -> Uncertainty:
-    influence = np.zeros(len(y))
+def sum_of_products(one: Array, other: Array, clusters: Array | None) -> float:
+    if clusters is None:
+        return float(one @ other)
+    return float(np.bincount(clusters, one) @ np.bincount(clusters, other))
+
+
+def combine(
+    arms: Sequence[WeightedArm],
+    errors: Sequence[ArmError],
+    slopes: Sequence[float],
+    y: Array,
+    clusters: Array | None,
+) -> Uncertainty:
+    """The uncertainty of Σ slope × (the arm's mean), where a slope is the estimate's derivative in that
+    mean."""
+    influence, outside = np.zeros(len(y)), np.zeros(1)
     bias = bias_variance = instability = 0.0
-    for arm, error in zip(arms, errors, strict=True):
-        influence[arm.rows] += arm.coefficient * error.noise
-        influence[arm.population.rows] += arm.coefficient * error.sampling
-        bias += arm.coefficient * error.bias
-        bias_variance += arm.coefficient**2 * error.bias_variance
+    for arm, error, slope in zip(arms, errors, slopes, strict=True):
+        influence[arm.rows] += slope * error.noise
+        if arm.population.internal:
+            influence[arm.population.rows] += slope * error.sampling
+        else:
+            outside = outside + slope * error.sampling
+        bias += slope * error.bias
+        bias_variance += slope**2 * error.bias_variance
 
-    for arm, error in zip(arms, errors, strict=True):
-        instability += float(influence[arm.rows] @ influence[arm.rows]) ** 2 / error.dof
-    variance = float(influence @ influence) + bias_variance
-    variance += (1e-15 * np.abs(y).max()) ** 2  # Rounding alone must never look like an effect.
+    variance = sum_of_products(influence, influence, clusters)
+    by_arm = [
+        sum_of_products(
+            influence[arm.rows], influence[arm.rows], None if clusters is None else clusters[arm.rows]
+        )
+        for arm in arms
+    ]
+    for part, error in zip(by_arm, errors, strict=True):
+        instability += (part * variance / (sum(by_arm) or 1.0)) ** 2 / error.dof
+    variance += float(outside @ outside) + bias_variance
+    variance += (
+        1e-15 * np.abs(y).max() * max(map(abs, slopes))
+    ) ** 2  # Rounding must never look like an effect.
     # Welch and Satterthwaite's degrees of freedom, over the arms.
     dof = variance**2 / instability if instability > 0 else np.inf
-    return Uncertainty(influence, variance, dof, bias)
+    if clusters is not None:
+        dof = min(dof, len(np.unique(clusters)) - 1)
+    return Uncertainty(influence, variance, dof, bias, clusters)

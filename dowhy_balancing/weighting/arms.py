@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 
+import numpy as np
 from scipy.spatial.distance import cdist
 
+from .._types import Array
 from ..data import Sample
 from ..errors import DataError
 from ..estimands import ArmMean, Estimand
@@ -12,10 +14,13 @@ from ..inference.arm import Dual, WeightedArm
 from ..methods import Recipe
 from ..solver import solve
 from ..solver.transport import transport_weights
+from ..solver.working_set import ACCEPTABLE
+from .checks import MAX_SMD
 from .joint import weigh_jointly
 from .plan import Plan
+from .pooled import weigh_pooled
 from .tuning import tuned_value
-from .weighting import Weighting
+from .weighting import Weighting, target_gaps
 
 #: The σ² that stands in for hard constraints when only the closest balance is wanted.
 _CLOSEST_PENALTY = 0.03
@@ -25,22 +30,65 @@ MAX_PAIRS = 10_000_000
 
 def weigh(sample: Sample, estimand: Estimand, recipe: Recipe, closest: bool = False) -> Weighting:
     """With `closest`, constraints become stiff penalties, which can always be met."""
-    plan = Plan(sample, estimand, recipe)
+    return _weigh(sample, estimand, recipe, _CLOSEST_PENALTY if closest else None, None)
+
+
+def reweigh(weighting: Weighting, sample: Sample) -> Weighting:
+    """The same rows under other sampling weights, from the same features and a warm start."""
+    found = _weigh(sample, weighting.estimand, weighting.recipe, None, weighting)
+    return (
+        _weigh(sample, weighting.estimand, weighting.recipe, _CLOSEST_PENALTY, weighting)
+        if found.unsolved
+        else found
+    )
+
+
+def _weigh(
+    sample: Sample, estimand: Estimand, recipe: Recipe, softening: float | None, like: Weighting | None
+) -> Weighting:
+    terms = estimand.terms(sample)
+    if terms is None:
+        return weigh_pooled(sample, estimand, recipe, softening, like)
+    if like:
+        terms = [term for term in terms if term.coefficient]
+    plan = Plan(sample, estimand, recipe, terms, like.basis if like else None)
     _check_pairing(plan)
     limits = plan.basis.limits
     if recipe.to_tune:
         value = tuned_value(plan)
         recipe, limits = plan.with_value(value), plan.limits_at(value)
-    if closest:
-        limits = limits.softened(_CLOSEST_PENALTY)
-    plan.basis.limits = limits
+    plan.basis.limits = limits = limits.softened(softening) if softening else limits
     if plan.coupling:
         return Weighting(sample, estimand, recipe, plan.basis, *weigh_jointly(plan, limits))
-    route = _by_transport if recipe.method.transport else _by_dual
-    arms = [
-        plan.unweighted(term) if term.arm == plan.focal else route(plan, term, limits) for term in plan.terms
-    ]
-    return Weighting(sample, estimand, recipe, plan.basis, arms)
+
+    starts = {arm.arm: arm.dual.solution.theta for arm in like.arms if arm.dual} if like else {}
+    arms = []
+    for term in terms:
+        if term.arm == plan.focal:
+            arms.append(plan.unweighted(term))
+        elif recipe.method.transport:
+            arms.append(_by_transport(plan, term))
+        else:
+            arms.append(_by_dual(plan, term, limits, starts.get(term.arm)))
+    return Weighting(
+        sample,
+        estimand,
+        recipe,
+        plan.basis,
+        [arm for arm in arms if arm.coefficient or _is_balanced(plan, arm)],
+    )
+
+
+def _is_balanced(plan: Plan, arm: WeightedArm) -> bool:
+    """An arm outside the contrast that cannot be balanced gets no weight, and does not sink the others."""
+    if arm.design is None:
+        return True
+    if arm.dual and not arm.dual.solution.violation <= ACCEPTABLE:
+        return False
+    return (
+        plan.recipe.guard is None
+        or np.abs(target_gaps(plan.sample, arm, plan.focal)).max(initial=0) <= MAX_SMD
+    )
 
 
 def _check_pairing(plan: Plan) -> None:
@@ -71,17 +119,15 @@ def _check_pairing(plan: Plan) -> None:
             )
 
 
-def _by_dual(plan: Plan, term: ArmMean, limits: Limits) -> WeightedArm:
+def _by_dual(plan: Plan, term: ArmMean, limits: Limits, start: Array | None) -> WeightedArm:
     problem = plan.problem(term, limits)
-    solution = solve(problem)
+    solution = solve(problem, start)
     design, shares = plan.design(term), problem.base * solution.weights
     shares /= shares.sum() or 1.0
-    return WeightedArm(
-        term.arm, term.coefficient, term.population, design.rows, shares, design, Dual(problem, solution)
-    )
+    return replace(plan.unweighted(term), shares=shares, design=design, dual=Dual(problem, solution))
 
 
-def _by_transport(plan: Plan, term: ArmMean, limits: Limits) -> WeightedArm:
+def _by_transport(plan: Plan, term: ArmMean) -> WeightedArm:
     reference, design, population = plan.basis.reference, plan.design(term), term.population
     read = reference.standardiser(reference.distinct()).read
     distances = cdist(read(design.covariates, design.rows), read(population.covariates, population.rows))

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._types import Array
-from ..diagnostics.balance import arm_means, standardised_differences
 from ..features.means import Identity
 from ..inference.arm import WeightedArm
 from ..inference.concentration import effective_size
 from .reach import reach_on_means
-from .weighting import Weighting
+from .weighting import Weighting, target_gaps
 
 #: The largest SMD that a guarded method accepts.
 MAX_SMD = 0.1
@@ -35,12 +34,26 @@ def find_fault(weighting: Weighting) -> Fault | None:
     if guard is None:
         return None
 
-    gaps = np.abs(standardised_differences(sample, arm_means(sample, weighting.weights), weighting.focal))
+    if weighting.is_signed:
+        return (
+            Fault(collapsed=weighting.arms)
+            if effective_size(np.abs(weighting.weights)) < MIN_EFFECTIVE_SIZE
+            else None
+        )
+
+    gaps = np.abs(weighting.gaps())
+    if weighting.compares_arms and weighting.arms[0].population.arm_shares is None and not weighting.joint:
+        # Arms can agree with each other and still miss a target that lies elsewhere.
+        gaps = np.max([gaps, *(np.abs(target_gaps(sample, arm, None)) for arm in weighting.arms)], axis=0)
     gaps[(gaps <= MAX_SMD) | ~_watched(weighting)] = 0.0
-    if gaps.any() and (guard == "balance" or reach_on_means(weighting).tolerance > MAX_SMD):
+    if gaps.any() and (
+        guard == "balance" or weighting.is_slope or reach_on_means(weighting).tolerance > MAX_SMD
+    ):
         return Fault(unbalanced=gaps)
     if guard == "balance" and (
-        collapsed := [arm for arm in weighting.reweighted if _has_collapsed(weighting, arm)]
+        collapsed := [
+            arm for arm in weighting.reweighted if arm.coefficient and _has_collapsed(weighting, arm)
+        ]
     ):
         return Fault(collapsed=collapsed)
     return None

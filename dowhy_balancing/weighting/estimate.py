@@ -1,60 +1,200 @@
 """Applies weights to an outcome. The estimate is cheap, and its uncertainty waits until it is asked for."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
 from .._types import Array
-from ..errors import unknown_name
-from ..inference import Effect
-from ..inference.influence import corrected_error, joint_sandwich_errors, sandwich_error
-from ..inference.variance import combine
+from ..errors import DataError, unknown_name
+from ..estimands import ATO
+from ..inference.arm import WeightedArm
+from ..inference.effect import Effect, Ratio
+from ..inference.influence import ArmError, corrected_error, joint_sandwich_errors, sandwich_error
+from ..inference.outcome import CrossFitting, OutcomeModel
+from ..inference.variance import Uncertainty, combine
 from .joint import SignedDesign
 from .report import details, title
 from .weighting import Weighting
 
-VARIANCES = {"auto": corrected_error, "sandwich": sandwich_error}
+VARIANCES = ("auto", "sandwich", "bootstrap")
+SCALES = ("difference", "risk_ratio", "odds_ratio")
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """The choices that go with an outcome."""
+
+    cross_fitting: CrossFitting | None = None
+    clusters: Array | None = None
+    variance: str = "auto"
+    scale: str = "difference"
+    draws: int = 400
+    random_state: int = 0
+    n_jobs: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, known in (("variance", VARIANCES), ("scale", SCALES)):
+            if getattr(self, name) not in known:
+                raise ValueError(unknown_name(name, getattr(self, name), known))
+
+    def outcome_model(self, weighting: Weighting, y: Array) -> OutcomeModel | None:
+        if self.cross_fitting is None:
+            return None
+        return OutcomeModel(self.cross_fitting, weighting.basis.reference, y, self.clusters)
+
+
+@dataclass(frozen=True)
+class ArmEstimate:
+    """Equation 9 for one arm: the model's mean over the population, plus the weighted residuals."""
+
+    arm: WeightedArm
+    #: What the weights are applied to, and what the model explains of it, on the arm's rows.
+    response: Array
+    explained: Array | None = None
+    #: The model's h for each row of the population.
+    imputed: Array | None = None
+    #: A part of the mean that has no error of its own.
+    offset: float = 0.0
+
+    @cached_property
+    def mean(self) -> float:
+        imputed = 0.0 if self.imputed is None else self.arm.population.shares @ self.imputed
+        return float(self.offset + imputed + self.arm.shares @ self.response)
 
 
 @dataclass(frozen=True)
 class Estimate:
     weighting: Weighting
     outcome: Array
-    variance: str = "auto"
-
-    def __post_init__(self) -> None:
-        if self.variance not in VARIANCES:
-            raise ValueError(unknown_name("variance", self.variance, VARIANCES))
+    analysis: Analysis
+    model: OutcomeModel | None = None
 
     @cached_property
+    def arms(self) -> list[ArmEstimate]:
+        if self.weighting.is_slope:
+            return [self._slope()]
+        return [self._arm(arm) for arm in self.weighting.arms if arm.coefficient]
+
+    def _arm(self, arm: WeightedArm) -> ArmEstimate:
+        y = self.outcome[arm.rows]
+        if self.model is None or arm.design is None:
+            # Signed weights reach their total only to the solver's precision, which a large mean would
+            # magnify.
+            level = y.mean() if arm.arm is None else 0.0
+            imputed = arm.population.apply(lambda table, rows: np.full(len(rows), level)) if level else None
+            return ArmEstimate(arm, y - level, imputed=imputed)
+        population = arm.population
+        if population.evaluations is None and population.internal:
+            everywhere = self.model.predict(arm.arm, population.covariates, np.arange(len(self.outcome)))
+            explained, imputed = everywhere[arm.rows], everywhere[population.rows]
+        else:
+            explained = self.model.predict(arm.arm, self.weighting.sample.covariates, arm.rows)
+            imputed = population.apply(partial(self.model.predict, arm.arm, own_rows=population.internal))
+        if self.weighting.joint and isinstance(self.weighting.estimand, ATO):
+            # Overlap weights meet at their pooled mean, which is not the population that influence follows.
+            pooled = self.weighting.joint.problem.base * self.weighting.joint.solution.weights
+            return ArmEstimate(
+                arm, y - explained, explained, imputed, (pooled / pooled.sum() - population.shares) @ imputed
+            )
+        return ArmEstimate(arm, y - explained, explained, imputed)
+
+    def _slope(self) -> ArmEstimate:
+        """The slope is a weighted mean too. Any function of the covariates alone may be taken from y
+        first."""
+        weighting, y = self.weighting, self.outcome
+        arm, factors, sample = weighting.arms[0], weighting.slope_factors, weighting.sample
+        doses = sample.treatment.doses
+        assert doses is not None
+        if self.model is not None:
+            y = y - self.model.predict(None, sample.covariates.with_doses(doses.mean()), arm.rows)
+        y, centred = y - arm.shares @ y, doses - arm.shares @ doses
+        residuals = y - centred * ((arm.shares * centred) @ y / (arm.shares @ centred**2))
+        return ArmEstimate(arm, factors * residuals, offset=arm.shares @ (factors * y))
+
+    @cached_property
+    def _transformed(self) -> tuple[float, list[float]]:
+        """The estimate (its logarithm for a ratio), and its derivative in each arm's mean."""
+        means, scale = np.array([each.mean for each in self.arms]), self.analysis.scale
+        signs = np.array([each.arm.coefficient for each in self.arms])
+        if scale == "difference":
+            return float(signs @ means), list(signs)
+        name = scale.replace("_", " ")
+        if list(signs) != [1.0, -1.0]:
+            raise ValueError(
+                f"A {name} compares two arms, which the {self.weighting.estimand.name} here does not."
+            )
+        odds = scale == "odds_ratio"
+        if self.outcome.min() < 0 or (odds and self.outcome.max() > 1):
+            raise DataError(
+                f"A {name} needs an outcome {'between 0 and 1' if odds else 'that is never negative'}."
+            )
+        if means.min() <= 0 or (odds and means.max() >= 1):
+            raise DataError(
+                f"The weighted risks are {means[0]:.3g} and {means[1]:.3g}, so there is no {name}. Use "
+                "the difference."
+            )
+        scaled = means / (1 - means) if odds else means
+        return float(signs @ np.log(scaled)), list(signs / (means * (1 - means) if odds else means))
+
+    @property
+    def linear_value(self) -> float:
+        """The estimate on the scale where its interval is symmetric."""
+        return self._transformed[0]
+
+    @property
     def value(self) -> float:
-        return float(
-            sum(arm.coefficient * (arm.shares @ self.outcome[arm.rows]) for arm in self.weighting.arms)
-        )
+        return self.linear_value if self.analysis.scale == "difference" else float(np.exp(self.linear_value))
 
     @property
     def unadjusted(self) -> float:
         """The same contrast with no balancing."""
-        weights, arms = self.weighting.sample.weights, self.weighting.arms
-        return float(
-            sum(
-                arm.coefficient * np.average(self.outcome[arm.rows], weights=weights[arm.rows])
-                for arm in arms
-            )
-        )
+        weighting = self.weighting
+        if weighting.is_signed:
+            raise ValueError(f"The {weighting.estimand.name} has no unadjusted counterpart.")
+        weights = weighting.sample.weights
+        arms = [replace(arm, shares=weights[arm.rows] / weights[arm.rows].sum()) for arm in weighting.arms]
+        return replace(self, weighting=replace(weighting, arms=arms), model=None).value
+
+    @cached_property
+    def errors(self) -> list[ArmError]:
+        self.weighting.sample.covariates.check_unchanged()
+        joint, clusters = self.weighting.joint, self.analysis.clusters
+        if self.analysis.variance != "sandwich":
+            found = [corrected_error(each.arm, each.response, each.explained, clusters) for each in self.arms]
+        elif joint and isinstance(joint.problem.design, SignedDesign) and self.model is None:
+            found = joint_sandwich_errors(self.weighting.arms, joint, self.outcome)
+        else:
+            found = [sandwich_error(each.arm, each.response) for each in self.arms]
+        for at, each in enumerate(self.arms):
+            arm, sampling = each.arm, found[at].sampling
+            if each.imputed is not None:
+                sampling = sampling + arm.population.influence(each.imputed)
+            if arm.coefficient_influence is not None:
+                sampling = sampling + arm.coefficient_influence * (each.mean / arm.coefficient)
+            found[at] = replace(found[at], sampling=sampling)
+        return found
+
+    @cached_property
+    def uncertainty(self) -> Uncertainty:
+        arms = [each.arm for each in self.arms]
+        return combine(arms, self.errors, self._transformed[1], self.outcome, self.analysis.clusters)
 
     @cached_property
     def effect(self) -> Effect:
-        weighting = self.weighting
-        weighting.sample.covariates.check_unchanged()
-        if (
-            self.variance == "sandwich"
-            and weighting.joint
-            and isinstance(weighting.joint.problem.design, SignedDesign)
-        ):
-            errors = joint_sandwich_errors(weighting.arms, weighting.joint, self.outcome)
-        else:
-            errors = [VARIANCES[self.variance](arm, self.outcome[arm.rows]) for arm in weighting.arms]
-        uncertainty = combine(weighting.arms, errors, self.outcome)
-        return Effect(self.value, uncertainty, title(weighting), details(weighting))
+        uncertainty = self.uncertainty
+        if self.analysis.variance == "bootstrap":
+            from .bootstrap import bootstrapped
+
+            uncertainty = bootstrapped(self)
+        lines, heading = details(self.weighting), title(self.weighting, self.model is not None)
+        if self.analysis.clusters is not None:
+            lines["Clusters"] = f"{len(np.unique(self.analysis.clusters)):,}"
+        if self.analysis.scale == "difference":
+            return Effect(self.value, uncertainty, heading, lines)
+        return Ratio(
+            self.value,
+            uncertainty,
+            f"{heading}, as a {self.analysis.scale.replace('_', ' ')}".replace("a odds", "an odds"),
+            lines,
+        )

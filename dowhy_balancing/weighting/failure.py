@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,6 +21,8 @@ from .weighting import Weighting
 
 def explain(weighting: Weighting, fault: Fault) -> BalanceError:
     sample = weighting.sample
+    if weighting.arms[0].arm is None:
+        return _explain_pooled(weighting, fault)
     has_limits = not weighting.basis.limits.for_solver(1.0, 1.0).soft[1:].all()
     reach = (
         reach_of(weighting, weighting.basis) if fault.unsolved and has_limits else reach_on_means(weighting)
@@ -27,7 +30,7 @@ def explain(weighting: Weighting, fault: Fault) -> BalanceError:
     names = [name for name, _ in reach.basis.labels]
     blame = reach.shortfall
     if fault.unsolved:
-        arms = " and ".join(sample.treatment.describe(arm.arm) for arm in fault.unsolved)
+        arms = " and ".join(sample.treatment.describe(arm.arm or 0) for arm in fault.unsolved)
         cause = f"no weights on the {arms} rows balance the covariates as asked"
     elif fault.unbalanced is not None:
         blame = np.r_[0.0, fault.unbalanced]
@@ -37,7 +40,8 @@ def explain(weighting: Weighting, fault: Fault) -> BalanceError:
         arm = min(fault.collapsed, key=lambda each: effective_size(each.shares))
         cause = (
             f"balance puts nearly all the weight on a few of the {len(arm.rows):,} "
-            f"{sample.treatment.describe(arm.arm)} rows (effective size {effective_size(arm.shares):.1f})"
+            f"{sample.treatment.describe(arm.arm or 0)} rows (effective size "
+            f"{effective_size(arm.shares):.1f})"
         )
     if blame.max(initial=0.0) > 1e-7:
         worst = _worst_first(blame, 1e-7)
@@ -63,6 +67,38 @@ def explain(weighting: Weighting, fault: Fault) -> BalanceError:
         lines.append("The target lies on the very edge of what weights can reach: allow a small tolerance.")
     sources = [source for j in worst for source in reach.basis.labels[j][1]]
     return BalanceError("\n".join(lines), list(dict.fromkeys(sources)), tolerance)
+
+
+def _explain_pooled(weighting: Weighting, fault: Fault) -> BalanceError:
+    """For weights over all the rows, where the trouble is covariates that all but fix the treatment."""
+    covariates, tolerance = weighting.sample.covariates, np.inf
+    blame = np.abs(weighting.basis.reference.contrast) / 2
+    worst = _worst_first(blame, blame.max(initial=0.0) / 2)
+    lines = [
+        f"The {weighting.estimand.name} cannot be estimated from these data: "
+        + (
+            "the weight falls on a handful of rows."
+            if fault.collapsed
+            else "no weights balance the covariates."
+        ),
+        f"Most tied to the treatment: {listing(f'{covariates.names[j]} ({blame[j]:.2g})' for j in worst)}.",
+    ]
+    if weighting.is_slope:
+        lines.append(
+            "AverageDerivative() or a small DoseShift() needs less overlap, and may work as the target."
+        )
+        if fault.unsolved:
+            tolerance = _rounded_up(float(blame.max(initial=0.0)))
+            for trial in tolerance * 0.8 ** np.arange(1, 30):
+                if weigh(
+                    weighting.sample, weighting.estimand, replace(weighting.recipe, tolerance=trial)
+                ).unsolved:
+                    break
+                tolerance = _rounded_up(trial)
+            lines.append(f"A tolerance of {tolerance:g} on the correlations can be met.")
+    return BalanceError(
+        "\n".join(lines), list(dict.fromkeys(covariates.sources[j] for j in worst)), tolerance
+    )
 
 
 def _starting_gaps(weighting: Weighting, basis: Basis) -> Array:
@@ -99,11 +135,16 @@ def _one_sided_levels(sample: Sample, names: set[Hashable]) -> list[str]:
 
 
 def _other_targets(weighting: Weighting) -> str:
+    if not weighting.compares_arms:
+        return "Restrict the data, or the target, to where the arms overlap."
     working = [
         (name, estimand)
         for name, estimand in NAMED.items()
         if estimand != weighting.estimand
         and not isinstance(estimand, ATO)
+        and not (
+            name == "ate" and weighting.recipe.method.coupling and len(weighting.sample.treatment.arms) > 2
+        )
         and find_fault(weigh(weighting.sample, estimand, weighting.recipe)) is None
     ]
     if not working:

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._types import Array
 from ..data import Population
+from ..estimands import ATE, ATO, QuantileEffect
 from ..features.basis import CentredDesign
 from ..features.limits import Limits
 from ..inference.arm import Dual, WeightedArm
@@ -33,10 +34,10 @@ class SignedDesign:
 
 def weigh_jointly(plan: Plan, limits: Limits) -> tuple[list[WeightedArm], Dual]:
     sample = plan.sample
-    if len(sample.treatment.arms) != 2 or [term.coefficient for term in plan.terms] != [1.0, -1.0]:
+    if len(sample.treatment.arms) != 2 or not isinstance(plan.estimand, ATE | ATO | QuantileEffect):
         raise ValueError(
             f"method={plan.recipe.name!r} for the {plan.estimand.name} ties two arms together, and supports "
-            "only their contrast. Use method='auto' or 'calibrated'."
+            "only their contrast over the sample. Use method='auto' or 'calibrated'."
         )
     everyone = plan.design(plan.terms[0], np.arange(len(sample)))
     signs = np.where(sample.treatment.codes == sample.treatment.treated, 1.0, -1.0)

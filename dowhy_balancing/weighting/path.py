@@ -7,7 +7,10 @@ import numpy as np
 import pandas as pd
 
 from .._types import Array
+from ..data import Sample
+from ..estimands import Contrast, Estimand
 from ..inference.concentration import effective_size
+from ..methods import Recipe
 from .arms import weigh
 from .checks import Fault
 from .failure import explain
@@ -15,8 +18,14 @@ from .plan import Plan
 from .tuning import grid, solutions
 
 
-def trace_path(plan: Plan, wanted: Sequence[float] | int) -> pd.DataFrame:
-    """`wanted` is the values of the plan's "auto" setting, or how many of them to take."""
+def trace_path(
+    sample: Sample, estimand: Estimand, recipe: Recipe, wanted: Sequence[float] | Array | int
+) -> pd.DataFrame:
+    """`wanted` is the values of the recipe's "auto" setting, or how many of them to take."""
+    terms = estimand.terms(sample)
+    if terms is None or not isinstance(estimand, Contrast):
+        raise ValueError(f"A path compares two arms, which the {estimand.name} of this treatment does not.")
+    plan = Plan(sample, estimand, recipe, [term for term in terms if term.coefficient])
     values = grid(plan, wanted) if isinstance(wanted, int) else -np.sort(-np.asarray(wanted, dtype=float))
     if not (len(values) and np.isfinite(values).all() and values[-1] >= 0):
         raise ValueError(f"A path needs at least one {plan.recipe.to_tune}, each finite and zero or more.")
@@ -33,7 +42,7 @@ def _one_by_one(plan: Plan, values: Array) -> Iterator[dict[int, Array]]:
         weighting = weigh(plan.sample, plan.estimand, plan.with_value(value))
         if weighting.unsolved:
             return
-        yield {arm.arm: arm.shares for arm in weighting.reweighted}
+        yield {arm.arm or 0: arm.shares for arm in weighting.reweighted}
 
 
 def _warm_started(plan: Plan, values: Array) -> Iterator[dict[int, Array]]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._types import Array
 from ..data import Sample
-from ..estimands import ATO, ArmMean, Estimand
+from ..estimands import ATE, ATO, ArmMean, Contrast, Estimand
 from ..features.basis import Basis, CentredDesign
 from ..features.limits import Limits
 from ..features.reference import Reference
@@ -23,10 +23,9 @@ class Plan:
     sample: Sample
     estimand: Estimand
     recipe: Recipe
-
-    @cached_property
-    def terms(self) -> list[ArmMean]:
-        return self.estimand.terms(self.sample)
+    terms: list[ArmMean]
+    #: Features that were fitted on the same rows, to be used again.
+    known: Basis | None = None
 
     @cached_property
     def focal(self) -> int | None:
@@ -41,15 +40,23 @@ class Plan:
     def coupling(self) -> str | None:
         if isinstance(self.estimand, ATO):
             return "overlap"
+        if self.recipe.method.coupling == "distance" and (
+            len(self.terms) != 2 or not isinstance(self.estimand, ATE)
+        ):
+            return None
         return self.recipe.method.coupling if self.focal is None else None
 
     @cached_property
     def shape(self) -> Shape:
         arms = self.sample.treatment.arms
-        return Shape(Reference(self.sample), min(len(arms[term.arm]) for term in self.moving))
+        return Shape(
+            Reference(self.sample), min(len(arms[term.arm]) for term in self.moving if term.coefficient)
+        )
 
     @cached_property
     def basis(self) -> Basis:
+        if self.known:
+            return self.known.on(self.sample)
         return Basis(self.with_value(1.0).blocks(self.shape), self.shape.reference, self.focal)
 
     def with_value(self, value: float) -> Recipe:
@@ -72,34 +79,38 @@ class Plan:
     def unweighted(self, term: ArmMean) -> WeightedArm:
         rows = self.sample.treatment.arms[term.arm]
         weights = self.sample.weights[rows]
-        return WeightedArm(term.arm, term.coefficient, term.population, rows, weights / weights.sum())
+        shares, influence = weights / weights.sum(), term.coefficient_influence
+        return WeightedArm(
+            term.arm, term.coefficient, term.population, rows, shares, coefficient_influence=influence
+        )
 
     def penalty(self, limits: Limits, base: Array) -> Penalty:
         # The table shows the difference between the arms, so where both move each gets half the tolerance.
-        return limits.for_solver(0.5 if len(self.moving) > 1 else 1.0, float(base @ base))
+        both = isinstance(self.estimand, Contrast) and self.focal is None
+        return limits.for_solver(0.5 if both else 1.0, float(base @ base))
 
     def link(self, term: ArmMean) -> Dispersion:
         """The arm's dispersion, without any cap."""
         shares = term.population.arm_shares
         return self.recipe.dispersion_for(0.0 if shares is None else float(shares[term.arm]))
 
-    def dispersion(self, term: ArmMean, base: Array) -> Dispersion:
-        dispersion = self.link(term)
-        if self.recipe.max_weight is None:
-            return dispersion
-        # The cap is on `weights_`, which include the sampling weights and average one.
-        cap = self.recipe.max_weight / (len(base) * base)
-        if (cap <= dispersion.bounds[0]).any():
-            raise ValueError(
-                f"max_weight={self.recipe.max_weight} is below the least weight that {dispersion} gives the "
-                "rows with the largest sampling weights. Raise it, or use another dispersion."
-            )
-        return Capped(dispersion, cap)
-
     def problem(self, term: ArmMean, limits: Limits, rows: Array | None = None) -> Problem:
         design = self.design(term, rows)
         base = self.sample.base(design.rows)
         target = np.zeros(self.basis.width)
         target[0] = 1.0
-        dispersion = self.dispersion(term, base)
+        dispersion = capped(self.link(term), self.recipe.max_weight, base)
         return Problem(design, base, target, dispersion, self.penalty(limits, base))
+
+
+def capped(dispersion: Dispersion, max_weight: float | None, base: Array) -> Dispersion:
+    if max_weight is None:
+        return dispersion
+    # The cap is on `weights_`, which include the sampling weights and average one.
+    cap = max_weight / (len(base) * base)
+    if (cap <= dispersion.bounds[0]).any():
+        raise ValueError(
+            f"max_weight={max_weight} is below the least weight that {dispersion} gives the rows with the "
+            "largest sampling weights. Raise it, or use another dispersion."
+        )
+    return Capped(dispersion, cap)

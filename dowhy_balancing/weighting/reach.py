@@ -33,11 +33,11 @@ def reach_on_means(weighting: Weighting) -> Reach:
 
 def reach(weighting: Weighting, basis: Basis) -> Reach:
     """On the features of `basis` that have hard limits."""
-    limits, arms = basis.limits, weighting.reweighted
+    limits, arms = basis.limits, [arm for arm in weighting.reweighted if arm.coefficient]
     hard = ~limits.for_solver(1.0, 1.0).soft
     columns = np.flatnonzero(hard)
     bound, shortfall, exact = 0.0, np.zeros(basis.width), len(columns) <= _MOST_FOR_PROGRAMS
-    moving = min(len(arms), 2)
+    moving = len(arms) if weighting.compares_arms else 1
     for arm in arms if len(columns) > 1 else []:
         design, base = design_of(weighting, basis, arm), weighting.sample.base(arm.rows)
         dispersion = arm.dual.problem.dispersion if arm.dual else NonNegative()
@@ -56,6 +56,8 @@ def reach(weighting: Weighting, basis: Basis) -> Reach:
 
 def design_of(weighting: Weighting, basis: Basis, arm: WeightedArm) -> CentredDesign:
     """Arms that need only meet each other are sent to the overall mean, which is one place to meet."""
+    if basis is weighting.basis and arm.design and not weighting.joint:
+        return arm.design
     population = Population.of(weighting.sample) if weighting.joint else arm.population
     return CentredDesign(basis, basis.sample.covariates, arm.rows, basis.means(population))
 

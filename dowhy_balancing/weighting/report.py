@@ -3,45 +3,69 @@
 import numpy as np
 import pandas as pd
 
-from ..diagnostics.balance import arm_means, standardised_differences
+from ..diagnostics.balance import arm_means
 from ..inference.concentration import effective_size
 from .weighting import Weighting
 
 
-def title(weighting: Weighting) -> str:
-    return f"{weighting.estimand.name} by balancing weights (method={weighting.recipe.name!r})"
+def title(weighting: Weighting, augmented: bool = False) -> str:
+    name = weighting.estimand.name
+    kind = "augmented balancing" if augmented else "balancing weights"
+    return f"{name[0].upper()}{name[1:]} by {kind} (method={weighting.recipe.name!r})"
 
 
 def details(weighting: Weighting) -> dict[str, str]:
     """The lines of a summary that describe the weights."""
-    sample = weighting.sample
-    sizes = [
-        f"{effective_size(arm.shares):,.1f} of {len(arm.rows):,} {sample.treatment.describe(arm.arm)}"
+    sample, treatment = weighting.sample, weighting.sample.treatment
+    lines = {"Treatment": treatment.kind}
+    if weighting.compares_arms:
+        high, low = treatment.treatment_value, treatment.control_value
+        if treatment.doses is None:
+            high, low = (treatment.labels[arm] for arm in treatment.compared)
+        lines["Treatment"] += f", {high!r} against {low!r}"
+        if len(weighting.arms) < len(treatment.labels):
+            weighted = {arm.arm for arm in weighting.arms}
+            left = [treatment.describe(arm) for arm in range(len(treatment.labels)) if arm not in weighted]
+            lines["Given no weight"] = f"{', '.join(left)}, which cannot be balanced"
+    lines["Effective sample"] = ", ".join(
+        f"{effective_size(np.abs(arm.shares) if weighting.is_signed else arm.shares):,.1f} of "
+        f"{len(arm.rows):,} " + ("rows" if arm.arm is None else treatment.describe(arm.arm))
         for arm in weighting.arms
-    ]
-    lines = {"Effective sample": ", ".join(sizes)}
+    )
     if names := sample.covariates.names:
-        before, after = (
-            np.abs(standardised_differences(sample, means, weighting.focal))
-            for means in (sample.moments.mean, arm_means(sample, weighting.weights))
-        )
+        before, after = np.abs(weighting.gaps(weighted=False)), np.abs(weighting.gaps())
         now = f"{after.max():.2g} ({names[after.argmax()]})" if after.max() >= 1e-7 else "0 (exact balance)"
-        lines["Worst SMD"] = f"{now}, from {before.max():.2g} ({names[before.argmax()]}) before weighting"
-    if negative := np.count_nonzero(weighting.weights < 0):
+        if not weighting.is_signed:
+            now += f", from {before.max():.2g} ({names[before.argmax()]}) before weighting"
+        lines["Worst correlation" if weighting.is_slope else "Worst SMD"] = now
+    if not weighting.is_signed and (negative := np.count_nonzero(weighting.weights < 0)):
         lines["Negative weights"] = f"{negative:,} rows, so the estimate extrapolates"
-    for part in (
-        weighting.basis.parts
-        if weighting.recipe.name != "auto" and not weighting.recipe.method.transport
-        else ()
-    ):
-        if note := part.expansion.note:
-            lines[type(part.block).__name__] = note
+    if weighting.recipe.name != "auto" and not weighting.recipe.method.transport:
+        lines.update(
+            {
+                type(part.block).__name__: note
+                for part in weighting.basis.parts
+                if (note := part.expansion.note)
+            }
+        )
     return lines
+
+
+def balance_table(weighting: Weighting) -> pd.DataFrame:
+    covariates = weighting.sample.covariates
+    measure = "corr" if weighting.is_slope else "smd"
+    table = {f"{measure}_before": weighting.gaps(weighted=False), f"{measure}_after": weighting.gaps()}
+    if weighting.compares_arms and not weighting.is_slope:
+        for when, weights in (("before", None), ("after", weighting.weights)):
+            table[f"treated_{when}"], table[f"control_{when}"] = (
+                arm_means(weighting.sample, weights) + covariates.origin
+            )
+    return pd.DataFrame(table, index=pd.Index(covariates.names, name="covariate", tupleize_cols=False))
 
 
 def dual_table(weighting: Weighting) -> pd.DataFrame:
     basis, treatment = weighting.basis, weighting.sample.treatment
-    found = {treatment.describe(arm.arm): arm.dual.solution for arm in weighting.arms if arm.dual}
+    found = {treatment.describe(arm.arm or 0): arm.dual.solution for arm in weighting.arms if arm.dual}
     if weighting.joint and len(weighting.joint.solution.theta) == basis.width:
         found = {"both": weighting.joint.solution}
     if not found:

@@ -1,13 +1,14 @@
 """A set of weights, with everything that went into them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from .._types import Array
 from ..data import Sample
-from ..estimands import Estimand
+from ..diagnostics.balance import imbalance
+from ..estimands import ATE, Contrast, Estimand
 from ..features.basis import Basis
 from ..inference.arm import Dual, WeightedArm
 from ..methods import Recipe
@@ -40,10 +41,77 @@ class Weighting:
         duals = ((arm, arm.dual or self.joint) for arm in self.reweighted)
         return [arm for arm, dual in duals if dual and not dual.solution.violation <= ACCEPTABLE]
 
+    @property
+    def is_slope(self) -> bool:
+        """Whether the weights only decorrelate a dose from the covariates."""
+        return self.arms[0].arm is None and isinstance(self.estimand, ATE)
+
+    @property
+    def is_signed(self) -> bool:
+        return self.arms[0].arm is None and not self.is_slope
+
+    @property
+    def compares_arms(self) -> bool:
+        """Whether balance means that treated and controls, or dose and covariates, come into line."""
+        return isinstance(self.estimand, Contrast) and not self.is_signed
+
+    @cached_property
+    def slope_factors(self) -> Array:
+        assert self.sample.treatment.doses is not None
+        return self.slope_factors_at(self.sample.treatment.doses)
+
+    def slope_factors_at(self, doses: Array) -> Array:
+        """What turns a weighted mean into the least-squares slope, times the change in dose."""
+        treatment, shares = self.sample.treatment, self.arms[0].shares
+        assert treatment.doses is not None
+        high, low = treatment.encode([treatment.treatment_value, treatment.control_value])
+        mean = shares @ treatment.doses
+        return (doses - mean) * ((high - low) / (shares @ (treatment.doses - mean) ** 2))
+
+    @cached_property
+    def representer(self) -> Array:
+        """α, for which the estimate is the sampling-weighted mean of α y."""
+        values = np.zeros(len(self.sample))
+        for arm in self.arms:
+            values[arm.rows] = arm.coefficient * arm.shares
+        if self.is_slope:
+            values *= self.slope_factors
+        return values * self.sample.weights.sum() / self.sample.weights
+
+    def gaps(self, weighted: bool = True) -> Array:
+        """The imbalance of each column: between the arms, or else of the worst arm from its target."""
+        sample = self.sample
+        if self.compares_arms:
+            return imbalance(sample, self.weights if weighted else None, self.focal)
+        arms = [
+            arm
+            if weighted
+            else replace(arm, shares=sample.weights[arm.rows] / sample.weights[arm.rows].sum())
+            for arm in self.arms
+        ]
+        if self.is_signed and not weighted:
+            arms = [replace(arms[0], shares=0 * arms[0].shares)]
+        gaps = np.array([target_gaps(sample, arm, self.focal) for arm in arms])
+        return np.take_along_axis(gaps, np.abs(gaps).argmax(axis=0)[None], axis=0)[0]
+
     @cached_property
     def weights(self) -> Array:
-        """One for each row of the sample, averaging one within each arm."""
+        """One for each row of the sample, averaging one within each arm; or else the representer."""
+        if self.is_signed:
+            return self.representer * self.sample.weights / self.sample.weights.mean()
         weights = np.zeros(len(self.sample))
         for arm in self.arms:
             weights[arm.rows] = arm.shares * len(arm.rows)
         return weights
+
+
+def target_gaps(sample: Sample, arm: WeightedArm, focal: int | None) -> Array:
+    """How far the arm's weighted means are from its target's, as SMDs."""
+    population, centre = arm.population, sample.moments.overall_mean
+    gaps = sample.covariates.sums(arm.rows, arm.shares) - arm.shares.sum() * centre
+    for factor, table in population.terms:
+        gaps -= (
+            table.sums(population.rows, population.shares * factor)
+            - np.sum(population.shares * factor) * centre
+        )
+    return gaps / sample.moments.unit(focal)

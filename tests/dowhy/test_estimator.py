@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dowhy_balancing import BalanceError, BalancingWeights, DataError, weights
+from dowhy_balancing import BalanceError, BalancingWeights, DataError
 from dowhy_balancing.weighting import estimate as estimates
+from dowhy_balancing.weighting import fitting
 from tests import datasets
 from tests.dowhy.helpers import METHOD, modelled
 
@@ -19,7 +20,7 @@ def test_it_gives_the_cores_answer_and_inference_from_one_fit(target, monkeypatc
     X, t, y = datasets.simulated()
     expected = BalancingWeights(target=target).fit(X, t).effect(y)
     model, estimand = modelled()
-    fits = count_calls(monkeypatch, weights, "weigh")
+    fits = count_calls(monkeypatch, fitting, "weigh")
     estimate = model.estimate_effect(
         estimand,
         METHOD,

@@ -1,0 +1,30 @@
+"""Covariates in the form that a user's scikit-learn estimator expects."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._types import Array
+from .covariates import Covariates
+
+
+def takes_labels(estimator: Any) -> bool:
+    """A column transformer or an encoder wants the covariates as they were given. Others want numbers."""
+    from sklearn.compose import ColumnTransformer
+    from sklearn.pipeline import Pipeline
+    from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
+
+    if isinstance(estimator, Pipeline):
+        return takes_labels(estimator[0])
+    return isinstance(estimator, ColumnTransformer | OneHotEncoder | OrdinalEncoder)
+
+
+def frame_for(
+    labelled: bool, names: Sequence[Hashable] | None, columns: Array, covariates: Covariates
+) -> pd.DataFrame:
+    if labelled:
+        return covariates.decoded() if names is None else covariates.decoded()[list(names)]
+    values = covariates.read(np.arange(len(covariates)), columns) + covariates.origin[columns]
+    return pd.DataFrame(values, columns=[str(covariates.names[j]) for j in columns])

@@ -1,0 +1,200 @@
+"""The other linear functionals of section 8."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
+
+from .._types import Array
+from ..data import Sample
+from ..errors import DataError
+from .base import Estimand, Evaluation
+
+
+@dataclass(frozen=True)
+class TreatmentMean(Estimand):
+    """The mean outcome if everyone got `value` (equation 2)."""
+
+    value: Hashable = 1
+
+    @property
+    def name(self) -> str:
+        return f"mean outcome under treatment {self.value!r}"
+
+    def h(self, sample: Sample) -> list[Evaluation]:
+        value = sample.treatment.encode(self.value)[0]
+        return [Evaluation(1.0, value if sample.treatment.doses is None else _within_range(sample, value))]
+
+
+@dataclass(frozen=True)
+class PolicyValue(Estimand):
+    """The mean outcome if each unit got `policy(X)` (equation 27).
+
+    `policy` takes the covariates and returns a treatment for each row.
+    """
+
+    policy: Callable[[Any], Any]
+
+    @property
+    def name(self) -> str:
+        return "value of the policy"
+
+    def h(self, sample: Sample) -> list[Evaluation]:
+        chosen = _per_row(
+            sample.treatment.encode(self.policy(sample.covariates.as_given())), sample, "policy"
+        )
+        return [Evaluation(1.0, chosen if sample.treatment.doses is None else _within_range(sample, chosen))]
+
+
+@dataclass(frozen=True)
+class AverageDerivative(Estimand):
+    """The average effect of a small increase in dose, per unit of dose (equation 28).
+
+    It is a central difference over ± `step` SDs of the dose, so that it is defined for tree models too.
+    """
+
+    step: float = 0.1
+
+    @property
+    def name(self) -> str:
+        return "average derivative"
+
+    def h(self, sample: Sample) -> list[Evaluation]:
+        doses = _doses(sample, self)
+        if not self.step > 0:
+            raise ValueError(f"step must be positive, not {self.step!r}.")
+        step = self.step * doses.std()
+        return [Evaluation(sign / (2 * step), doses + sign * step) for sign in (1.0, -1.0)]
+
+
+@dataclass(frozen=True)
+class DoseShift(Estimand):
+    """The change in the mean outcome if every dose rose by `shift`."""
+
+    shift: float = 1.0
+
+    @property
+    def name(self) -> str:
+        return f"effect of shifting the dose by {self.shift:g}"
+
+    def h(self, sample: Sample) -> list[Evaluation]:
+        doses = _doses(sample, self)
+        return [Evaluation(1.0, _within_range(sample, doses + self.shift)), Evaluation(-1.0, doses)]
+
+
+@dataclass(frozen=True, eq=False)
+class DoseResponse(Estimand):
+    """The mean outcome if everyone got the same dose, at one dose or along a curve.
+
+    `doses` is by default nine doses between the 5th and 95th percentiles. With a `bandwidth`, in units of
+    dose, each point is the curve's average under a normal distribution of that SD.
+    """
+
+    doses: Any = None
+    bandwidth: float = 0.0
+
+    @property
+    def name(self) -> str:
+        return (
+            f"mean outcome at dose {self.doses:g}"
+            if isinstance(self.doses, float | int)
+            else "dose-response curve"
+        )
+
+    def parts(self, sample: Sample) -> dict[Hashable, Estimand] | None:
+        observed = _doses(sample, self)
+        if np.isscalar(self.doses):
+            return None
+        doses = (
+            np.linspace(np.quantile(observed, 0.05), np.quantile(observed, 0.95), 9)
+            if self.doses is None
+            else self.doses
+        )
+        return {float(dose): DoseResponse(float(dose), self.bandwidth) for dose in np.ravel(doses)}
+
+    def h(self, sample: Sample) -> list[Evaluation]:
+        dose = _within_range(sample, np.asarray(self.doses, dtype=float))
+        nodes, masses = hermegauss(7 if self.bandwidth else 1)
+        return [
+            Evaluation(mass / masses.sum(), dose + self.bandwidth * node)
+            for node, mass in zip(nodes, masses, strict=True)
+        ]
+
+
+@dataclass(frozen=True)
+class LinearFunctional(Estimand):
+    """The mean of `function(m, X, t)`, which must be linear in m and give one value for each row.
+
+    m(X, t) is the outcome regression, and takes one treatment or one for each row. The ATE is
+    ``LinearFunctional(lambda m, X, t: m(X, 1) - m(X, 0))``.
+    """
+
+    function: Callable[[Callable[[Any, Any], Array], Any, Any], Any]
+
+    @property
+    def name(self) -> str:
+        return "linear functional"
+
+    def h(self, sample: Sample) -> list[Evaluation]:
+        """Finds where the function evaluates m, and then each evaluation's coefficient, by calling it."""
+        treatment, X = sample.treatment, sample.covariates.as_given()
+        t = np.array(treatment.labels)[treatment.codes] if treatment.doses is None else treatment.doses
+        calls: list[tuple[Any, Any]] = []
+
+        def run(answer: Callable[[int], Array | float]) -> Array:
+            def m(covariates: Any, value: Any) -> Array:
+                calls.append((covariates.copy(), np.copy(value)))
+                return np.zeros(len(sample)) + answer(len(calls) - 1)
+
+            calls.clear()
+            return _per_row(
+                np.asarray(self.function(m, X.copy(), t.copy()), dtype=float), sample, "functional"
+            )
+
+        constant, count = run(lambda call: 0.0), len(calls)
+        coefficients = np.array([run(lambda call, k=k: float(call == k)) for k in range(count)])  # type: ignore[misc]
+        trial = np.random.default_rng(0).normal(size=(count, len(sample)))
+        if (
+            not count
+            or constant.any()
+            or not np.allclose(run(lambda call: trial[call]), (coefficients * trial).sum(axis=0))
+        ):
+            raise ValueError("Each row's value of the functional must be a linear function of m at that row.")
+
+        own, pieces = sample.covariates.encode(X).values, []
+        for coefficient, (covariates, value) in zip(coefficients, calls, strict=True):
+            table = sample.covariates.encode(covariates)
+            moved = None if np.array_equal(table.values, own) else table
+            pieces.append(
+                Evaluation(coefficient, _per_row(treatment.encode(value), sample, "treatment"), moved)
+            )
+        return pieces
+
+
+def _per_row(values: Array, sample: Sample, role: str) -> Array:
+    if values.size not in (1, len(sample)) or not np.isfinite(values).all():
+        raise DataError(f"The {role} must give one finite value for each of the {len(sample):,} rows.")
+    return np.broadcast_to(values.ravel(), len(sample))
+
+
+def _doses(sample: Sample, estimand: Estimand) -> Array:
+    if sample.treatment.doses is None:
+        raise DataError(
+            f"{sample.treatment.subject} has arms, but the {estimand.name} needs a dose. If its values are "
+            'doses, set treatment_type="continuous".'
+        )
+    return sample.treatment.doses
+
+
+def _within_range(sample: Sample, doses: Array) -> Array:
+    """Refuse doses of which more than a tenth lie beyond those observed."""
+    observed = sample.treatment.doses
+    assert observed is not None
+    if not np.mean((doses >= observed.min()) & (doses <= observed.max())) >= 0.9:
+        raise DataError(
+            f"{sample.treatment.subject} runs from {observed.min():g} to {observed.max():g}, and says "
+            f"nothing of doses from {np.min(doses):g} to {np.max(doses):g}. Keep to the observed range."
+        )
+    return doses

@@ -1,0 +1,137 @@
+"""Features of the treatment, alone and multiplied by features of the covariates."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+
+from .._types import Array
+from ..data import Covariates, measure
+from .block import Expansion, FeatureBlock, Label, check_counts
+from .margins import Margin
+from .reference import Reference
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dose(FeatureBlock):
+    """Functions of the treatment with mean zero and variance one, uncorrelated with each other.
+
+    For a dose: the dose itself if `linear`, and `curves` natural splines beyond it. For arms, their
+    indicators.
+    """
+
+    linear: bool = True
+    curves: int = 0
+
+    def fit(self, reference: Reference) -> Expansion:
+        return DoseFunctions(reference, self.linear, self.curves)
+
+
+class DoseFunctions(Expansion):
+    def __init__(self, reference: Reference, linear: bool, curves: int) -> None:
+        sample = reference.sample
+        doses, shares = sample.covariates.doses, sample.weights / sample.weights.sum()
+        assert doses is not None
+        self.centre, self.spread = shares @ doses, np.sqrt(shares @ (doses - shares @ doses) ** 2)
+        if sample.treatment.doses is None:
+            knots, curves = np.unique(doses), 0
+        else:
+            margin = Margin.of(doses, sample.weights, 40)
+            knots = np.unique(np.interp(np.linspace(0.02, 0.98, curves + 2), margin.ranks, margin.knots))
+        self.spline = CubicSpline((knots - self.centre) / self.spread, np.eye(len(knots)), bc_type="natural")
+        # The leading columns are the constant and the dose, so the factor's later columns are the curves.
+        nodes = np.linalg.qr(np.c_[np.ones(len(knots)), self.spline.x], mode="complete")[0]
+        nodes[:, :2] = np.c_[np.ones(len(knots)), self.spline.x]
+        factor = np.linalg.qr(np.sqrt(shares)[:, None] * (self._cardinal(doses) @ nodes))[1]
+        self.mixture = (nodes @ np.linalg.pinv(factor * np.sign(factor.diagonal())[:, None]))[:, 2 - linear :]
+        self.width = self.mixture.shape[1]
+        self.names = (["treatment"] + [f"treatment curve {k}" for k in range(1, len(knots))])[1 - linear :]
+
+    def _cardinal(self, doses: Array) -> Array:
+        """The splines that are one at a knot and zero at the others, continued in straight lines."""
+        position = (doses - self.centre) / self.spread
+        inside = position.clip(self.spline.x[0], self.spline.x[-1])
+        return self.spline(inside) + (position - inside)[:, None] * self.spline(inside, 1)
+
+    def read(self, covariates: Covariates, rows: Array) -> Array:
+        assert covariates.doses is not None
+        return self._cardinal(covariates.doses[rows]) @ self.mixture
+
+    def labels(self) -> list[Label]:
+        return [(name, ()) for name in self.names[: self.width]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Crossed(FeatureBlock):
+    """Every feature of `inner`, centred, times every function of `dose`."""
+
+    inner: FeatureBlock
+    dose: Dose
+
+    def fit(self, reference: Reference) -> Expansion:
+        return CrossedExpansion(reference, self.inner.fit(reference), self.dose.fit(reference))
+
+
+class CrossedExpansion(Expansion):
+    def __init__(self, reference: Reference, inner: Expansion, dose: Expansion) -> None:
+        sample = reference.sample
+        self.inner, self.dose = inner, dose
+        self.width = inner.width * dose.width
+        reference.check_width(self.width)
+        moments = measure(
+            partial(inner.read, sample.covariates), inner.width, sample.treatment.arms, sample.weights
+        )
+        self.centre, self.unit = moments.overall_mean, moments.overall_unit if inner.standardised else 1.0
+        self.scales = np.repeat(np.broadcast_to(inner.scales, inner.width), dose.width)
+        self.ordered = inner.ordered
+
+    def read(self, covariates: Covariates, rows: Array) -> Array:
+        if covariates.independent:
+            return np.zeros((len(rows), self.width))
+        features = (self.inner.read(covariates, rows) - self.centre) / self.unit
+        return (features[:, :, None] * self.dose.read(covariates, rows)[:, None, :]).reshape(len(rows), -1)
+
+    def labels(self) -> list[Label]:
+        return [
+            (f"{name} × {dose}", sources)
+            for name, sources in self.inner.labels()
+            for dose, _ in self.dose.labels()
+        ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class KeepMoments(FeatureBlock):
+    """For a continuous treatment: keeps the moments of the dose and of each covariate, up to `order`.
+
+    They stay as they are in the sample, and are not themselves decorrelated from the dose.
+    """
+
+    order: int = 2
+
+    def fit(self, reference: Reference) -> Expansion:
+        check_counts(order=self.order)
+        if reference.sample.treatment.doses is None:
+            raise ValueError(
+                "KeepMoments is for a continuous treatment. For arms, use Interactions(powers=True)."
+            )
+        return Powers(reference, reference.continuous(self.columns), self.order)
+
+
+class Powers(Expansion):
+    standardised = True
+
+    def __init__(self, reference: Reference, columns: Array, order: int) -> None:
+        self.covariates = reference.sample.covariates
+        self.standardiser, self.dose = reference.standardiser(columns), DoseFunctions(reference, True, 0)
+        self.powers = range(2, order + 1)
+        self.width = (len(columns) + 1) * len(self.powers)
+
+    def read(self, covariates: Covariates, rows: Array) -> Array:
+        values = np.c_[self.dose.read(covariates, rows), self.standardiser.read(covariates, rows)]
+        return np.hstack([values[:, :0], *(values**power for power in self.powers)])
+
+    def labels(self) -> list[Label]:
+        names, sources = self.covariates.names, self.covariates.sources
+        plain = [("treatment", ()), *((names[j], (sources[j],)) for j in self.standardiser.columns)]
+        return [(f"{name}^{power}", source) for power in self.powers for name, source in plain]

@@ -1,0 +1,43 @@
+"""The local average treatment effect, from weights that balance the arms of an instrument."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..errors import DataError
+from ..estimands import QuantileEffect
+from ..inference.instrument import ComplierEffect
+from .estimate import Estimate
+
+
+@dataclass(frozen=True)
+class ComplierEstimate:
+    reduced_form: Estimate
+    first_stage: Estimate
+
+    def __post_init__(self) -> None:
+        weighting, analysis = self.reduced_form.weighting, self.reduced_form.analysis
+        if not weighting.compares_arms or isinstance(weighting.estimand, QuantileEffect):
+            raise ValueError(f"A complier effect needs an average effect, not the {weighting.estimand.name}.")
+        if analysis.scale != "difference" or analysis.variance == "bootstrap":
+            raise ValueError(
+                "A complier effect is a difference, and a bootstrap fails for a weak instrument. Leave out "
+                'scale and variance="bootstrap".'
+            )
+
+    @property
+    def value(self) -> float:
+        if abs(self.first_stage.value) <= 1e-12 * abs(self.first_stage.outcome).max():
+            raise DataError("The instrument does not move the treatment at all, so it identifies no effect.")
+        return self.reduced_form.value / self.first_stage.value
+
+    @property
+    def unadjusted(self) -> float:
+        return self.reduced_form.unadjusted / self.first_stage.unadjusted
+
+    @cached_property
+    def effect(self) -> ComplierEffect:
+        title = (
+            "Effect on compliers by a balanced instrument "
+            f"(method={self.reduced_form.weighting.recipe.name!r})"
+        )
+        return ComplierEffect.of(self.value, self.reduced_form.effect, self.first_stage.effect, title)

@@ -1,0 +1,24 @@
+"""From a sample to checked weights, or to an error that explains itself."""
+
+import warnings
+
+from ..data import Sample
+from ..errors import BalanceWarning
+from ..estimands import Estimand
+from ..methods import Recipe
+from .arms import weigh
+from .checks import find_fault
+from .failure import explain
+from .weighting import Weighting
+
+
+def fit_weights(sample: Sample, estimand: Estimand, recipe: Recipe, settle: bool = False) -> Weighting:
+    """With `settle`, data that cannot be balanced give their closest balance and a warning."""
+    weighting = weigh(sample, estimand, recipe)
+    if (fault := find_fault(weighting)) is None:
+        return weighting
+    if not settle:
+        raise explain(weighting, fault)
+    message = "A refit could not be balanced as the original data were, and uses its closest balance."
+    warnings.warn(message, BalanceWarning, stacklevel=2)
+    return weigh(sample, estimand, weighting.recipe, closest=True) if fault.unsolved else weighting
