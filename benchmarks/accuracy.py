@@ -1,5 +1,6 @@
 """Root mean squared error of the ATT."""
 
+import os
 import sys
 import warnings
 from functools import partial
@@ -52,6 +53,7 @@ def double_ml(draw, score="ATTE"):
     warnings.simplefilter("ignore")
     np.random.seed(0)  # noqa: NPY002 (DoubleML draws its folds from the global state)
     trees = {"n_estimators": 200, "num_leaves": 8, "learning_rate": 0.05, "verbose": -1}
+    trees["n_jobs"] = int(os.environ.get("OMP_NUM_THREADS", -1))  # joblib sets this in its workers.
     data = DoubleMLData.from_arrays(draw.X, draw.y, draw.t)
     fit = DoubleMLIRM(data, LGBMRegressor(**trees), LGBMClassifier(**trees), score=score).fit()
     return SimpleNamespace(value=fit.coef[0], conf_int=lambda level: fit.confint(level=level).iloc[0])
