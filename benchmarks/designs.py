@@ -107,6 +107,17 @@ def rough(seed, n=2000):
     return Draw(X, t.astype(int), 3 * corner + wave * (1 + X[:, 3]) + rng.normal(size=n) / 2, 0.0, 0.0)
 
 
+def poor_overlap(seed, n=2000):
+    """Propensities that run close to 0 and 1, and an outcome that bends where they do. The effect is one."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, 5))
+    score = 1.5 * X[:, 0] + X[:, 1] + X[:, 2]
+    t = (rng.random(n) < expit(score)).astype(int)
+    return Draw(
+        X, t, t + X.sum(axis=1) + np.exp(X[:, 0] / 2) + X[:, 1] * X[:, 3] + rng.normal(size=n), 1.0, 1.0
+    )
+
+
 def wide(seed, n=500, p=1000):
     """More covariates than rows, of which five confound. The effect is one."""
     rng = np.random.default_rng(seed)

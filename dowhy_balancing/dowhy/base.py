@@ -85,6 +85,7 @@ class PluginEstimator(CausalEstimator, ABC):
     """A subclass names its options and answers a `Question`."""
 
     OPTIONS: ClassVar[tuple[str, ...]]
+    ESTIMATE: ClassVar[type[BalancingEstimate]] = BalancingEstimate
     #: How the prefix of the method name may begin.
     IDENTIFIERS: ClassVar[tuple[str, ...]] = ("backdoor", "general_adjustment")
 
@@ -169,7 +170,7 @@ class PluginEstimator(CausalEstimator, ABC):
             raise
         self._answer = Answer(found, model, question)
 
-        estimate = BalancingEstimate(
+        estimate = self.ESTIMATE(
             data=data,
             treatment_name=estimand.treatment_variable,
             outcome_name=estimand.outcome_variable[0],
@@ -192,6 +193,8 @@ class PluginEstimator(CausalEstimator, ABC):
         if option not in self.options:
             return given
         chosen = self.options[option]
+        if isinstance(chosen, type(default)) and chosen == default:
+            return given
         if not (self._is_refit or given is chosen or (np.isscalar(given) and given in (default, chosen))):
             raise ValueError(
                 f"method_params has {option}={chosen!r}, but the call has {given!r}. Give only one."

@@ -1,5 +1,6 @@
 """The default outcome model: a tuned linear fit, then boosted trees on what it leaves."""
 
+import threading
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,15 @@ from .._types import Array
 from .ridge import fit_ridge
 
 _ROUNDS = 80
+#: LightGBM keeps global state, and crashes when two threads train at once, as in EconML's bootstrap.
+_LOCK = threading.RLock()
 
 
 class LinearThenBoosted:
     """One model for each fold, fitted on the other folds.
 
-    Trees extrapolate no trend and are slow to learn one, so the linear fit goes first. Their part is
-    then scaled by how much it helps on held-out rows, which is next to nothing for a linear outcome.
+    Trees extrapolate no trend and are slow to learn one, so the linear fit goes first. They are
+    dropped if they do not help on held-out rows, as with a linear outcome.
     """
 
     def __init__(
@@ -54,17 +57,21 @@ class LinearThenBoosted:
             self.slopes.append(fit_ridge(matrix[train], y[train], weights[train], shrunk).coefficients)
             residuals = y - matrix @ self.slopes[-1]
             if binned is not None:
-                subset = binned.subset(train).construct().set_label(residuals[train])
-                self.trees.append(
-                    lightgbm.train(binned.params, subset, _ROUNDS, keep_training_booster=True).free_dataset()
-                )
+                with _LOCK:
+                    subset = binned.subset(train).construct().set_label(residuals[train])
+                    trees = lightgbm.train(binned.params, subset, _ROUNDS, keep_training_booster=True)
+                    self.trees.append(trees.free_dataset())
                 left[held], found[held] = residuals[held], self._boosted(fold, features[held])
         size = (weights * found) @ found
-        self.share = float(np.clip((weights * found) @ left / size, 0.0, 1.0)) if size > 0 else 0.0
+        # The slope that predicts best is below one even for good trees, but shrinking them would leave
+        # bias. So they count in full once it passes 0.6, and not at all below 0.2.
+        slope = (weights * found) @ left / size if size > 0 else 0.0
+        self.share = float(np.clip((slope - 0.2) / 0.4, 0.0, 1.0))
 
     def _boosted(self, fold: int, features: Array) -> Array:
         table = features[:, : self.tree_columns].astype(np.float32)
-        return self.trees[fold].predict(table) if len(table) else np.zeros(0)
+        with _LOCK:
+            return self.trees[fold].predict(table) if len(table) else np.zeros(0)
 
     def predict(self, fold: int, features: Array) -> Array:
         values = self.slopes[fold][0] + features @ self.slopes[fold][1:]

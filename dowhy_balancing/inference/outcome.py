@@ -1,7 +1,7 @@
 """Cross-fitted outcome models, for the augmented estimator of equation 9."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -32,6 +32,8 @@ class CrossFitting:
     repeats: int = 1
     random_state: int = 0
     n_jobs: int | None = None
+    #: The fold of each row, in place of random folds.
+    split: Array | None = None
 
     def __post_init__(self) -> None:
         check_counts(folds=self.folds, repeats=self.repeats)
@@ -41,6 +43,9 @@ class CrossFitting:
             raise ValueError(
                 f'outcome_model must be None, "auto" or a scikit-learn estimator, not {self.model!r}.'
             )
+
+    def with_split(self, split: Array) -> "CrossFitting":
+        return replace(self, folds=int(split.max()) + 1, repeats=1, split=split)
 
     @property
     def is_default(self) -> bool:
@@ -65,7 +70,10 @@ class OutcomeModel:
         self.splits = [
             draw_folds(self.order, codes, clusters, settings.folds, rng) for _ in range(settings.repeats)
         ]
+        if settings.split is not None:
+            self.splits = [settings.split]
         self._fitted: dict[int | None, list[Callable[[int, Any], Array]]] = {}
+        self._own: dict[int, Array] = {}
         self.classifies = hasattr(settings.model, "__sklearn_tags__") and is_classifier(settings.model)
         if self.classifies and (len(np.unique(y)) > 2 or not hasattr(settings.model, "predict_proba")):
             raise DataError(
@@ -75,6 +83,13 @@ class OutcomeModel:
 
     def predict(self, arm: int | None, covariates: Covariates, rows: Array, own_rows: bool = True) -> Array:
         """With `own_rows`, row i of `covariates` stands for row i of the sample. Others average the folds."""
+        if arm is not None and own_rows and covariates.values is self.sample.covariates.values:
+            if arm not in self._own:
+                self._own[arm] = self._predict(arm, covariates, np.arange(len(self.y)), True)
+            return self._own[arm][rows]
+        return self._predict(arm, covariates, rows, own_rows)
+
+    def _predict(self, arm: int | None, covariates: Covariates, rows: Array, own_rows: bool) -> Array:
         if arm not in self._fitted:
             self._fitted[arm] = self._fit(arm)
         features, values = self._features(arm, covariates, rows), np.zeros(len(rows))

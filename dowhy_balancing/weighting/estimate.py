@@ -1,5 +1,6 @@
 """Applies weights to an outcome. The estimate is cheap, and its uncertainty waits until it is asked for."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -85,12 +86,8 @@ class Estimate:
             imputed = arm.population.apply(lambda table, rows: np.full(len(rows), level)) if level else None
             return ArmEstimate(arm, y - level, imputed=imputed)
         population = arm.population
-        if population.evaluations is None and population.internal:
-            everywhere = self.model.predict(arm.arm, population.covariates, np.arange(len(self.outcome)))
-            explained, imputed = everywhere[arm.rows], everywhere[population.rows]
-        else:
-            explained = self.model.predict(arm.arm, self.weighting.sample.covariates, arm.rows)
-            imputed = population.apply(partial(self.model.predict, arm.arm, own_rows=population.internal))
+        explained = self.model.predict(arm.arm, self.weighting.sample.covariates, arm.rows)
+        imputed = population.apply(partial(self.model.predict, arm.arm, own_rows=population.internal))
         if self.weighting.joint and isinstance(self.weighting.estimand, ATO):
             # Overlap weights meet at their pooled mean, which is not the population that influence follows.
             pooled = self.weighting.joint.problem.base * self.weighting.joint.solution.weights
@@ -145,6 +142,14 @@ class Estimate:
     @property
     def value(self) -> float:
         return self.linear_value if self.analysis.scale == "difference" else float(np.exp(self.linear_value))
+
+    def between(self, low: Hashable, high: Hashable) -> "Estimate":
+        """For the slope of a dose, the effect of another change in it. Any other estimate stays as it is."""
+        if not self.weighting.is_slope:
+            return self
+        sample = self.weighting.sample
+        treatment = replace(sample.treatment, treatment_value=high, control_value=low)
+        return replace(self, weighting=replace(self.weighting, sample=replace(sample, treatment=treatment)))
 
     @property
     def unadjusted(self) -> float:

@@ -11,6 +11,20 @@ from ..solver import Capped
 from .weighting import Weighting
 
 
+def can_predict(weighting: Weighting) -> bool:
+    return (
+        not (weighting.joint or weighting.recipe.method.transport) and weighting.sample.base_weights is None
+    )
+
+
+def check_can_predict(weighting: Weighting) -> None:
+    if not can_predict(weighting):
+        raise ValueError(
+            f"method={weighting.recipe.name!r} for the {weighting.estimand.name}, and any fit with base "
+            "weights, gives weights only for its own rows, and none for new or held-out ones."
+        )
+
+
 def predict_representer(weighting: Weighting, covariates: Covariates, treatment: Array) -> tuple[Array, int]:
     """α at each row, and how many rows were capped. `treatment` holds doses or the codes of arms.
 
@@ -18,11 +32,7 @@ def predict_representer(weighting: Weighting, covariates: Covariates, treatment:
     largest weight in the fit.
     """
     sample = weighting.sample
-    if weighting.joint or weighting.recipe.method.transport or sample.base_weights is not None:
-        raise ValueError(
-            f"method={weighting.recipe.name!r} for the {weighting.estimand.name}, and any fit with base "
-            "weights, gives weights only for its own rows. Use method='auto' to predict."
-        )
+    check_can_predict(weighting)
     covariates = replace(covariates, doses=treatment)
     values, capped = np.zeros(len(covariates)), 0
     for arm in (arm for arm in weighting.arms if arm.coefficient):
