@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 from econml.dml import LinearDML
 from econml.dr import LinearDRLearner
-from scipy.special import expit
+from scipy import special
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -79,7 +79,7 @@ def coverage_trial(quantity, clustered, seed):
     t = (
         0.4 * W[:, 0] + draw()
         if quantity == "derivative"
-        else (rng.random(1000) < expit(0.8 * W[:, 0] + draw())).astype(int)
+        else (rng.random(1000) < special.expit(0.8 * W[:, 0] + draw())).astype(int)
     )
     y = W.sum(axis=1) + W[:, 2] ** 2 / 2 + t * (1 + W[:, 1] + draw() / 2) + draw()
     target = {"att": "att", "derivative": AverageDerivative()}.get(quantity, "ate")

@@ -4,7 +4,7 @@ import sys
 from functools import cache, partial
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy import special
 
 from dowhy_balancing import BalancingWeights
 from dowhy_balancing.estimands import (
@@ -26,7 +26,7 @@ def arms(rng, n):
     """Covariates, a binary treatment, and both potential outcomes."""
     X = rng.normal(size=(n, 3))
     untreated = X[:, 0] + X[:, 1] ** 2 / 2 + rng.normal(size=n)
-    t = (rng.random(n) < expit(0.6 * X[:, 0] - 0.4 * X[:, 1])).astype(int)
+    t = (rng.random(n) < special.expit(0.6 * X[:, 0] - 0.4 * X[:, 1])).astype(int)
     return X, t, untreated, untreated + 1 + X[:, 0]
 
 
@@ -70,7 +70,7 @@ def truths():
         "median effect": np.median(high) - np.median(low),
         "upper quartile effect": np.quantile(high, 0.75) - np.quantile(low, 0.75),
         "risk ratio": risks[0] / risks[1],
-        "odds ratio": np.exp(logit(risks[0]) - logit(risks[1])),
+        "odds ratio": np.exp(special.logit(risks[0]) - special.logit(risks[1])),
         "subgroup": 1 + np.sqrt(2 / np.pi),
         "three arms": 2.0,
         "slope": np.cov(t, t + np.sin(t))[0, 1] / t.var(),
@@ -107,7 +107,7 @@ def estimate(name, seed, n, **options):
     if name == "subgroup":
         return BalancingWeights().fit(X, t).effect_by(y, X[:, 0] > 0, **options)[True]
     if name == "three arms":
-        third = rng.random(n) < expit(X[:, 1] / 2 - 0.7)
+        third = rng.random(n) < special.expit(X[:, 1] / 2 - 0.7)
         fit = BalancingWeights(treatment_value=2).fit(X, np.where(third, 2, t))
         return fit.effect(np.where(third, high + 1, y), **options)
     target = {

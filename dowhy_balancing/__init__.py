@@ -6,6 +6,7 @@ from .errors import BalanceError, BalanceWarning, DataError
 from .inference.effect import Effect
 from .inference.effects import Effects
 from .riesz import BalancingRiesz
+from .scores import DeconfoundingScore
 from .weights import BalancingWeights
 
 # `pip --target` and a notebook's `%pip` never run the `.pth` file that does this at start-up.
@@ -17,6 +18,7 @@ __all__ = [
     "BalancingRiesz",
     "BalancingWeights",
     "DataError",
+    "DeconfoundingScore",
     "Effect",
     "Effects",
 ]

@@ -40,7 +40,7 @@ class LinearThenBoosted:
             "deterministic": True,
             "verbose": -1,
             # Threads cost more than they save on a small table.
-            "num_threads": 1 if len(y) * tree_columns < 10**5 else 0,
+            "num_threads": 1 if len(y) * tree_columns < 10**6 else 0,
         }
         self.slopes: list[Array] = []
         self.trees: list[Any] = []

@@ -74,6 +74,8 @@ class OutcomeModel:
             self.splits = [settings.split]
         self._fitted: dict[int | None, list[Callable[[int, Any], Array]]] = {}
         self._own: dict[int, Array] = {}
+        # A cluster can span the arms, and a large sample gains too little from averaging the folds.
+        self._by_fold = clusters is not None or len(y) > 50_000
         self.classifies = hasattr(settings.model, "__sklearn_tags__") and is_classifier(settings.model)
         if self.classifies and (len(np.unique(y)) > 2 or not hasattr(settings.model, "predict_proba")):
             raise DataError(
@@ -85,7 +87,12 @@ class OutcomeModel:
         """With `own_rows`, row i of `covariates` stands for row i of the sample. Others average the folds."""
         if arm is not None and own_rows and covariates.values is self.sample.covariates.values:
             if arm not in self._own:
-                self._own[arm] = self._predict(arm, covariates, np.arange(len(self.y)), True)
+                # No model of this arm has seen another arm's rows, so those take the mean over the folds.
+                inside = self.sample.treatment.codes == arm
+                values = np.empty(len(self.y))
+                for mask, own in ((inside, True), (~inside, False)):
+                    values[mask] = self._predict(arm, covariates, np.flatnonzero(mask), own or self._by_fold)
+                self._own[arm] = values
             return self._own[arm][rows]
         return self._predict(arm, covariates, rows, own_rows)
 

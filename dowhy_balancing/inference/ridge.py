@@ -57,7 +57,7 @@ def fit_ridge(matrix: Array, y: Array, weights: Array, shrunk: Sequence[Array]) 
             if used[columns].sum() > 0.05 or best < ridge[columns[0]]:
                 change = max(change, abs(np.log(best / ridge[columns[0]])))
             proposed[columns] = best
-        if change < 0.1 or not rounds_left:
+        if change < 0.3 or not rounds_left:
             break
         ridge = proposed
     coefficients[0] += level

@@ -18,11 +18,14 @@ class FeatureSpace:
         self.sample_size = max(16 * width, 3 * max(rows, 100_000) // width)
         # Below this size a fresh Hessian costs no more than the bookkeeping that would avoid it.
         self.cheap = rows * width * width < 2e5
+        # Single precision halves the cost of a wide Hessian, and only the steps depend on it.
+        self.dtype: type = np.float32 if width > 100 else np.float64
         self.matrix: Array | None = None
 
     def step(self, point: Point, gradient: Array, penalty: Penalty, damping: float) -> Array:
         if self.matrix is None:
-            self.matrix = self.loss.hessian(point, self.sample_size)
+            self.matrix = self.loss.hessian(point, self.sample_size, self.dtype)
+        damping = max(damping, 1e-6 * (self.dtype is np.float32))
         return newton_step(self.matrix, gradient, point.theta, penalty, damping)
 
     def learn(self, move: Array, change: Array, progress: float, stride: float) -> None:
@@ -38,6 +41,8 @@ class FeatureSpace:
             if not far:
                 # So close to the solution, a poor step means that the sample of rows misled.
                 self.sample_size = min(2 * self.sample_size, self.loss.shape[0])
+                if progress > 0.5 and modelled < 1e-4:
+                    self.dtype = np.float64
             self.matrix = None
         else:
             self.matrix += np.outer(change, change / measured) - np.outer(expected, expected / modelled)

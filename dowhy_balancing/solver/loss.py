@@ -21,15 +21,16 @@ class Point(NamedTuple):
     value: float
 
 
-def gram(matrix: Array, row_weights: Array, rows: Array | None = None) -> Array:
+def gram(matrix: Array, row_weights: Array, rows: Array | None = None, dtype: type = np.float64) -> Array:
     """Σ_i row_weights_i φ_i φ_i' over `rows` (all by default), for weights that are not negative."""
     width = matrix.shape[1]
     step = max(_BLOCK // max(width, 1), 4 * width)
-    roots = np.sqrt(row_weights)[:, None]
+    # Tiny weights would turn into denormal numbers, which are very slow.
+    roots = np.sqrt(row_weights * (row_weights > 1e-24 * row_weights.max(initial=0.0)))[:, None]
     total = np.zeros((width, width))
     for start in range(0, len(roots), step):
         part = slice(start, start + step)
-        block = (matrix[part] if rows is None else matrix[rows[part]]) * roots[part]
+        block = np.multiply(matrix[part] if rows is None else matrix[rows[part]], roots[part], dtype=dtype)
         total += block.T @ block
     return total
 
@@ -65,11 +66,11 @@ class Loss:
         """The imbalance of each feature."""
         return (self.base * point.weights) @ self.matrix - self.target
 
-    def hessian(self, point: Point, sample_size: int) -> Array:
+    def hessian(self, point: Point, sample_size: int, dtype: type) -> Array:
         """The Hessian, estimated from about `sample_size` rows when there are many more."""
         mass = self.base * point.curvature
         if len(mass) <= 2 * sample_size:
-            return gram(self.matrix, mass)
+            return gram(self.matrix, mass, dtype=dtype)
         # A uniform sample misses rare dummies and the few rows that hold most of the weight. Sampling
         # by each row's share of the trace takes both. Systematic sampling needs no random state.
         if self._row_norms is None:
@@ -81,7 +82,7 @@ class Loss:
         rows = np.flatnonzero(reached[1:] != reached[:-1]) + 1
         if chance[0] == 1.0:
             rows = np.append(rows, 0)
-        return gram(self.matrix, mass[rows] / chance[rows], rows)
+        return gram(self.matrix, mass[rows] / chance[rows], rows, dtype)
 
     def best_case(self, theta: Array, indices: Array) -> float:
         """An upper bound on θ·imbalance over all the weights that the dispersion allows."""

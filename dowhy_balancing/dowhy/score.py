@@ -1,0 +1,49 @@
+"""``backdoor.deconfounding_score``."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from ..inference.effect import Effect
+from ..scores import DeconfoundingScore
+from ..scores.estimators import NO_INTERVAL, PointEstimate
+from .base import PluginEstimator
+from .question import Question
+
+_OPTIONS = tuple(DeconfoundingScore().get_params())
+
+
+@dataclass
+class _Found:
+    effect: Effect
+    unadjusted: float
+
+    @property
+    def value(self) -> float:
+        return self.effect.value
+
+
+class DeconfoundingScoreEstimator(PluginEstimator):
+    """The options are those of `DeconfoundingScore` and its `effect`."""
+
+    OPTIONS = (*_OPTIONS, "estimator", "adjust", "cluster")
+
+    def _respond(self, question: Question) -> tuple[Any, Any]:
+        settings = {name: value for name, value in self.options.items() if name in _OPTIONS}
+        settings.update(
+            target=question.target,
+            treatment_value=question.treatment_value,
+            control_value=question.control_value,
+        )
+        score = DeconfoundingScore(**settings).fit(question.covariates, question.treatment, question.outcome)
+        options = {name: self.options[name] for name in ("estimator", "adjust") if name in self.options}
+        effect = score.effect(cluster=question.column(self.options.get("cluster"), "cluster"), **options)
+        arms, y = score._indices.arms, score._indices.y
+        return _Found(effect, y[arms == 1].mean() - y[arms == 0].mean()), score
+
+    def _generate_bootstrap_estimates(self, data: pd.DataFrame, *arguments: Any) -> Any:
+        # The error of such a score is mostly bias, which resampling does not show.
+        if self._answer and isinstance(self._answer.estimate.effect, PointEstimate):
+            raise ValueError(NO_INTERVAL)
+        return super()._generate_bootstrap_estimates(data, *arguments)

@@ -1,0 +1,139 @@
+"""EconML's linear learners with W replaced by deconfounding scores, fitted inside each training fold."""
+
+from typing import Any
+
+import numpy as np
+from econml.dml import LinearDML
+from econml.dr import LinearDRLearner
+from sklearn.base import BaseEstimator, clone
+
+from .._types import Array
+from ..scores import DeconfoundingScore
+from ..scores.estimators import NO_INTERVAL
+
+_REFUSAL = f"{NO_INTERVAL} For intervals within EconML, use RieszDML."
+
+
+class _OnScores:
+    """Wraps EconML's nuisance model, which is the only place that sees both the treatment and the outcome."""
+
+    def __init__(self, nuisance: Any, score: DeconfoundingScore) -> None:
+        self.nuisance = nuisance
+        self.model_score = score
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_model"):  # EconML's `models_*` properties read these.
+            return getattr(self.nuisance, name)
+        raise AttributeError(name)
+
+    def train(
+        self, is_selecting: bool, folds: Any, Y: Array, T: Array, X: Any = None, W: Any = None, **options: Any
+    ) -> Any:
+        if W is None or np.shape(T)[1:] not in ((), (1,)):
+            raise ValueError("A deconfounding score needs the confounders W, and a treatment with two arms.")
+        self.model_score.fit(_joined(X, W), np.ravel(T), np.ravel(Y))
+        self.nuisance.train(is_selecting, folds, Y, T, X=X, W=self._scores(X, W), **options)
+        return self
+
+    def predict(self, Y: Array, T: Array, X: Any = None, W: Any = None, **options: Any) -> Any:
+        return self.nuisance.predict(Y, T, X=X, W=self._scores(X, W), **options)
+
+    def score(self, Y: Array, T: Array, X: Any = None, W: Any = None, **options: Any) -> Any:
+        return self.nuisance.score(Y, T, X=X, W=self._scores(X, W), **options)
+
+    def _scores(self, X: Any, W: Array) -> Array:
+        return self.model_score.transform(_joined(X, W))
+
+
+def _joined(X: Any, W: Array) -> Array:
+    return W if X is None else np.c_[X, W]
+
+
+class _Deconfounded:
+    """Point estimates only. EconML's intervals would treat the score as known, and would not cover."""
+
+    model_score: DeconfoundingScore | None
+
+    def _gen_ortho_learner_model_nuisance(self) -> _OnScores:
+        score = DeconfoundingScore() if self.model_score is None else clone(self.model_score)
+        return _OnScores(super()._gen_ortho_learner_model_nuisance(), score.set_params(target="ate"))  # type: ignore[misc]
+
+    def _get_inference(self, inference: Any) -> None:
+        if inference not in (None, "auto"):
+            raise ValueError(_REFUSAL)
+
+    def _use_inference_method(self, *_: Any, **__: Any) -> None:
+        raise ValueError(_REFUSAL)
+
+    summary = sensitivity_summary = sensitivity_interval = robustness_value = _use_inference_method
+
+    def __dir__(self) -> list[str]:
+        return list(object.__dir__(self))
+
+
+class DeconfoundedDRLearner(_Deconfounded, LinearDRLearner, BaseEstimator):
+    """`LinearDRLearner` on X and the scores of `model_score`, by default `DeconfoundingScore()`."""
+
+    def __init__(
+        self,
+        model_score: DeconfoundingScore | None = None,
+        *,
+        model_propensity: Any = "linear",
+        model_regression: Any = "linear",
+        featurizer: Any = None,
+        fit_cate_intercept: bool = True,
+        min_propensity: float = 0.01,
+        categories: Any = "auto",
+        cv: Any = 5,
+        mc_iters: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.model_score = model_score
+        super().__init__(
+            model_propensity=model_propensity,
+            model_regression=model_regression,
+            featurizer=featurizer,
+            fit_cate_intercept=fit_cate_intercept,
+            min_propensity=min_propensity,
+            categories=categories,
+            cv=cv,
+            mc_iters=mc_iters,
+            random_state=random_state,
+        )
+        # EconML keeps clones, and scikit-learn's `clone` wants the objects themselves.
+        self.model_propensity, self.model_regression, self.featurizer = (
+            model_propensity,
+            model_regression,
+            featurizer,
+        )
+
+
+class DeconfoundedDML(_Deconfounded, LinearDML, BaseEstimator):
+    """`LinearDML` for a binary treatment, on X and the scores of `model_score`."""
+
+    def __init__(
+        self,
+        model_score: DeconfoundingScore | None = None,
+        *,
+        model_y: Any = "linear",
+        model_t: Any = "linear",
+        featurizer: Any = None,
+        fit_cate_intercept: bool = True,
+        categories: Any = "auto",
+        cv: Any = 5,
+        mc_iters: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.model_score = model_score
+        super().__init__(
+            model_y=model_y,
+            model_t=model_t,
+            featurizer=featurizer,
+            fit_cate_intercept=fit_cate_intercept,
+            discrete_treatment=True,
+            categories=categories,
+            cv=cv,
+            mc_iters=mc_iters,
+            random_state=random_state,
+        )
+        self.model_y, self.model_t, self.featurizer = model_y, model_t, featurizer

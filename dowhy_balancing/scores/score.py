@@ -1,0 +1,250 @@
+"""`DeconfoundingScore`: one number for each row that can stand in for all the covariates."""
+
+import copy
+from collections.abc import Hashable, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from .._types import Array
+from ..data import read_sample
+from ..data.covariates import check_size
+from ..errors import DataError, unknown_name
+from ..features.reference import Reference
+from ..inference.effect import Effect
+from ..inference.variance import Uncertainty, sum_of_products
+from .direction import blend
+from .divergence import confounding_bias, efficiency_bound, overlap_divergence
+from .estimators import ESTIMATORS, PointEstimate, from_models, on_the_score
+from .indices import Indices
+
+#: For each target, the arms (one is the treated) whose outcomes have to be imputed for the other arm.
+_SOURCES = {"att": (0,), "atc": (1,), "ate": (0, 1)}
+
+
+class DeconfoundingScore(BaseEstimator):
+    """A blend of a linear outcome index and a linear treatment index that leaves no confounding bias.
+
+    Parameters
+    ----------
+    position
+        The paper's w: −1 for the prognostic score, 1 for the balancing score, 0 for the equiangular one.
+    target
+        "att" or "atc", which need one score, or "ate", which needs one for each arm.
+    outcome_model, propensity_model
+        "double_selection", cross-validated "lasso" or "ridge", or a linear scikit-learn estimator.
+    whiten
+        Whether to measure angles between the indices in the data, which allows for correlated covariates
+        and any units. False is the paper's recipe, which measures them between the raw slopes.
+
+    Attributes
+    ----------
+    coef_
+        The score's slope on each covariate or level, with a column for each score.
+    """
+
+    coef_: pd.DataFrame
+    _slopes: dict[int, Array]
+
+    def __init__(
+        self,
+        position: float = -1,
+        target: str = "att",
+        outcome_model: Any = "double_selection",
+        propensity_model: Any = "double_selection",
+        whiten: bool = True,
+        treatment_value: Hashable = 1,
+        control_value: Hashable = 0,
+        random_state: int = 0,
+    ) -> None:
+        self.position = position
+        self.target = target
+        self.outcome_model = outcome_model
+        self.propensity_model = propensity_model
+        self.whiten = whiten
+        self.treatment_value = treatment_value
+        self.control_value = control_value
+        self.random_state = random_state
+
+    def fit(self, X: Any, t: Any, y: Any) -> "DeconfoundingScore":
+        if not isinstance(self.target, str) or self.target not in _SOURCES:
+            raise ValueError(
+                unknown_name(
+                    "target",
+                    type(self.target).__name__ if not isinstance(self.target, str) else self.target,
+                    _SOURCES,
+                )
+            )
+        sample = read_sample(X, t, None, self.treatment_value, self.control_value)
+        treatment = sample.treatment
+        if treatment.kind != "binary":
+            raise DataError(
+                f"{treatment.subject} is not binary ({treatment.kind}), and a score needs two arms."
+            )
+        if min(map(len, treatment.arms)) < 5:
+            raise DataError(
+                f"{treatment.subject} has an arm of fewer than five rows, too few to fit an index."
+            )
+        check_size(len(sample), sample.covariates.width, "A score's covariates", "Screen them first.")
+        reference = Reference(sample)
+        # Looking for redundant columns among very many would take longer than the fit.
+        few = sample.covariates.width < len(sample) / 2
+        columns = reference.distinct() if few else np.flatnonzero(sample.moments.overall_variance)
+        self._sample, self._standardiser = sample, reference.standardiser(columns)
+        standard = self._standardiser.read(sample.covariates, np.arange(len(sample)))
+        arms = (treatment.codes == treatment.treated).astype(int)
+        self._indices = Indices(
+            standard, arms, sample.outcome(y), self.outcome_model, self.propensity_model, self.random_state
+        )
+        return self._place()
+
+    def at(self, position: float) -> "DeconfoundingScore":
+        """The score at another position, from the same indices."""
+        check_is_fitted(self, "coef_")
+        moved = copy.copy(self)
+        moved.position = position
+        return moved._place()
+
+    def _place(self) -> "DeconfoundingScore":
+        if not (isinstance(self.position, Real) and -1 <= self.position <= 1):
+            raise ValueError(f"position must be between -1 and 1, not {self.position!r}.")
+        self._slopes = {arm: self._direction(arm) for arm in _SOURCES[self.target]}
+        names = self._sample.covariates.names
+        slopes = np.zeros((len(names), len(self._slopes)))
+        slopes[self._standardiser.columns] = (
+            np.column_stack(list(self._slopes.values())) / self._standardiser.spread[:, None]
+        )
+        self.coef_ = pd.DataFrame(slopes, pd.Index(names, tupleize_cols=False), self.get_feature_names_out())
+        return self
+
+    def _direction(self, arm: int) -> Array:
+        """Slopes on the standardised covariates. They are all zero where there is no score."""
+        X, spread = self._indices.X, self._standardiser.spread
+        a = self._indices.outcome(arm).slopes
+        if not self.whiten:
+            a, b = a / spread, self._indices.treatment.slopes / spread
+            if min(np.linalg.norm(a), np.linalg.norm(b)) < 1e-10:
+                return np.zeros(len(a))
+            other = np.arange(len(a)) == np.random.default_rng(self.random_state).integers(
+                min(2, len(a) - 1), len(a)
+            )
+            return blend(a, b, other.astype(float), self.position, None) * spread
+
+        b = a if self.position == -1 else self._indices.treatment.slopes
+        has_a, has_b = (
+            (X @ a).std() > 1e-10 * self._indices.y.std(),
+            (X @ b).std() > 1e-10 * (self.position > -1),
+        )
+        if not has_a and (self.position == -1 or not has_b):
+            return np.zeros(len(a))
+        # Either end of the hyperbola is a valid score on its own. The third direction sums every covariate,
+        # each turned to have its long tail upwards, so that it is nearly normal and has no units.
+        turned = np.where(np.einsum("ij,ij,ij->j", X, X, X) < 0, -1.0, 1.0) if abs(self.position) < 1 else a
+        return blend(a if has_a else b, b if has_b else a, turned, self.position, X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        return np.array(
+            [("control_score", "treated_score")[arm] for arm in _SOURCES[self.target]], dtype=object
+        )
+
+    def transform(self, X: Any) -> Array:
+        """The scores of any rows: one column, or for the ATE the controls' and then the treated's."""
+        check_is_fitted(self, "coef_")
+        covariates = self._sample.covariates.encode(X)
+        standard = self._standardiser.read(covariates, np.arange(len(covariates)))
+        return standard @ np.column_stack(list(self._slopes.values()))
+
+    def effect(self, estimator: str = "regression", adjust: str = "score", cluster: Any = None) -> Effect:
+        """The effect, adjusting for the score alone.
+
+        Parameters
+        ----------
+        estimator
+            The paper's "regression", "ipw" or "aipw", or "balancing" for balancing weights.
+        adjust
+            "covariates" gives the paper's baselines, which use the two indices as they are.
+        """
+        check_is_fitted(self, "coef_")
+        if estimator not in ESTIMATORS:
+            raise ValueError(unknown_name("estimator", estimator, ESTIMATORS))
+        if adjust not in ("score", "covariates") or (adjust, estimator) == ("covariates", "balancing"):
+            raise ValueError(
+                f"adjust must be 'score' or, for the paper's estimators, 'covariates', not {adjust!r}."
+            )
+        indices, value = self._indices, 0.0
+        has_interval = (
+            estimator == "regression" and self.outcome_model == "double_selection" and self.position == -1
+        )
+        for arm, slopes in self._slopes.items():
+            source, z = indices.arms == arm, indices.X @ slopes
+            if has_interval or adjust == "covariates" or (not self.whiten and np.ptp(z[source]) == 0):
+                odds = None if estimator == "regression" else (1 - 2 * arm) * indices.treatment(indices.X)
+                imputed = from_models(indices.outcome(arm)(indices.X), odds, indices.y, source, estimator)
+            else:
+                imputed = on_the_score(z, indices.y, source, estimator)
+            share = np.mean(~source) if self.target == "ate" else 1.0
+            value += share * (1 - 2 * arm) * (indices.y[~source].mean() - imputed)
+
+        title = f"{self.target.upper()} by {estimator} on " + (
+            f"the score at {self.position:g}" if adjust == "score" else "the covariates"
+        )
+        used = np.count_nonzero(self.coef_.to_numpy().any(axis=1))
+        details = {"Covariates in the score": f"{used:,} of {len(self.coef_):,}"}
+        if not has_interval:
+            return PointEstimate(float(value), Uncertainty(np.zeros(0), np.inf), title, details)
+        clusters = None if cluster is None else self._sample.clusters(cluster)
+        return Effect(float(value), self._uncertainty(value, clusters), title, details)
+
+    def _uncertainty(self, value: float, clusters: Array | None) -> Uncertainty:
+        """The imputed mean is linear in the outcomes, so the score's own error is part of the noise."""
+        indices = self._indices
+        influence, unsure, instability = np.zeros(len(indices.y)), 0.0, 0.0
+        for arm in self._slopes:
+            source, sign = indices.arms == arm, 1 - 2 * arm
+            share = np.mean(~source) if self.target == "ate" else 1.0
+            error = indices.mixed(arm).error(indices.X[~source].mean(axis=0))
+            gaps = sign * (indices.y - indices.outcome(arm)(indices.X))[~source]
+            influence[~source] += share * (gaps - value) / (len(gaps) - 0.5)
+            influence[source] -= share * sign * error.noise
+            unsure += share**2 * error.bias_variance
+            instability += float(share**2 * error.noise @ error.noise) ** 2 / error.dof
+        variance = (
+            sum_of_products(influence, influence, clusters) + unsure + (1e-15 * np.abs(indices.y).max()) ** 2
+        )
+        dof = min(variance**2 / instability if instability else np.inf, len(influence) - 2)
+        if clusters is not None:
+            count = len(np.unique(clusters))
+            variance, dof = variance * count / (count - 1), min(dof, count - 1)
+        return Uncertainty(influence, variance, dof, 0.0, clusters)
+
+    def sweep(self, positions: Sequence[float] | None = None, estimator: str = "regression") -> pd.DataFrame:
+        """The estimate at each position, beside its overlap divergence, bias and efficiency bound.
+
+        The bias and its bound take the fitted indices as true. For the ATE, all but the estimate are
+        those of the controls' score.
+        """
+        check_is_fitted(self, "coef_")
+        indices, arm = self._indices, _SOURCES[self.target][0]
+        focal, X = indices.arms != arm, indices.X
+        outcome, chance = indices.outcome(arm)(X), expit((1 - 2 * arm) * indices.treatment(X))
+        rows = []
+        for position in np.linspace(-1, 1, 21) if positions is None else positions:
+            score = self.at(float(position))
+            z = X @ score._slopes[arm]
+            bias, bound = confounding_bias(z, focal, outcome, chance)
+            rows.append(
+                {
+                    "position": position,
+                    "estimate": score.effect(estimator).value,
+                    "divergence": overlap_divergence(z, focal),
+                    "bias": (1 - 2 * arm) * bias,
+                    "bias_bound": bound,
+                    "efficiency_bound": efficiency_bound(z, focal, indices.y),
+                }
+            )
+        return pd.DataFrame(rows)
