@@ -46,6 +46,22 @@ def on_others():
     show("Coverage of the default elsewhere", rows)
 
 
+def cluster_trial(count, by_cluster, method, seed):
+    draw, clusters = designs.clustered(seed, count, by_cluster)
+    return BalancingWeights(method).fit(draw.X, draw.t).effect(draw.y, cluster=clusters), draw.ate, 1.0
+
+
+def with_clusters():
+    rows = [
+        {"clusters": count, "treated": "clusters" if whole else "rows", "method": method}
+        | simulate(partial(cluster_trial, count, whole, method), 400)
+        for count in (30, 200)
+        for whole in (False, True)
+        for method in ("auto", "entropy")
+    ]
+    show("Coverage of the ATE with clusters", rows)
+
+
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["linear", "others"]:
-        {"linear": on_linear, "others": on_others}[part]()
+    for part in sys.argv[1:] or ["linear", "others", "clusters"]:
+        {"linear": on_linear, "others": on_others, "clusters": with_clusters}[part]()

@@ -118,6 +118,22 @@ def poor_overlap(seed, n=2000):
     )
 
 
+def clustered(seed, count, by_cluster=False):
+    """Clusters of 5 to 35 rows share shocks to covariates, treatment, outcome and effect. The effect is one.
+
+    With `by_cluster`, whole clusters are treated. Returns the draw and each row's cluster.
+    """
+    rng = np.random.default_rng(seed)
+    clusters = np.repeat(np.arange(count), rng.integers(5, 36, count))
+    shared, own = rng.normal(size=(count, 6))[clusters], rng.normal(size=(len(clusters), 4))
+    X = 0.5 * shared[:, :3] + own[:, :3]
+    chance = expit(0.5 * shared[:, 0] if by_cluster else 0.5 * X[:, 0] + shared[:, 3])
+    t = ((rng.random(count)[clusters] if by_cluster else rng.random(len(X))) < chance).astype(int)
+    return Draw(
+        X, t, X.sum(axis=1) + t * (1 + shared[:, 4] / 2) + shared[:, 5] + own[:, 3], 1.0, 1.0
+    ), clusters
+
+
 def wide(seed, n=500, p=1000):
     """More covariates than rows, of which five confound. The effect is one."""
     rng = np.random.default_rng(seed)

@@ -2,6 +2,7 @@
 
 import _dowhy_balancing_finder
 
+from .diagnostics import balance_table
 from .errors import BalanceError, BalanceWarning, DataError
 from .inference.effect import Effect
 from .inference.effects import Effects
@@ -21,4 +22,5 @@ __all__ = [
     "DeconfoundingScore",
     "Effect",
     "Effects",
+    "balance_table",
 ]

@@ -1,6 +1,6 @@
 """The named methods. Each is a choice of features, dispersion and penalty for the one solver."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from .errors import unknown_name
-from .features import FeatureBlock, Formula, Interactions, Kernel, Means, Ramps, Transformer
+from .features import FeatureBlock, Interactions, Kernel, Means, Ramps, as_blocks
 from .features.reference import Reference
 from .solver import Dispersion, Entropy, Logistic, NonNegative, Quadratic
 
@@ -189,22 +189,7 @@ def resolve_method(
         tolerance, penalty = method.tolerance, method.penalty
     elif penalty is None and features is None and method.features is not _means:
         penalty = method.penalty
-    blocks = None if features is None else _as_blocks(features)
+    blocks = None if features is None else as_blocks(features)
     return Recipe(
         name, method, blocks, dispersion or method.dispersion, tolerance, penalty, max_weight, guard
-    )
-
-
-def _as_blocks(features: Any) -> tuple[FeatureBlock, ...]:
-    if isinstance(features, FeatureBlock):
-        return (features,)
-    if isinstance(features, str):
-        return (Formula(features),)
-    if hasattr(features, "fit") and hasattr(features, "transform"):
-        return (Transformer(features),)
-    if isinstance(features, Sequence) and features:
-        return tuple(block for each in features for block in _as_blocks(each))
-    raise ValueError(
-        "features must be a block from dowhy_balancing.features, a formula, a scikit-learn transformer or a "
-        f"list of them, not {features!r}."
     )

@@ -1,5 +1,6 @@
 """`BalancingWeights`: weights that balance the covariates, in scikit-learn's manner."""
 
+import copy
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -21,17 +22,18 @@ from .inference.summary import Summary
 from .methods import Recipe, resolve_method
 from .solver import Dispersion
 from .weighting.complier import ComplierEstimate
+from .weighting.diagnosed import Diagnosed
 from .weighting.estimate import Analysis, Estimate
 from .weighting.fitting import fit_weights
 from .weighting.path import trace_path
 from .weighting.quantiles import estimate_for
-from .weighting.report import balance_table, details, dual_table, title
+from .weighting.report import details, dual_table, title
 from .weighting.subgroups import subgroup_effects
 from .weighting.tuning import residual_ratio
 from .weighting.weighting import Weighting
 
 
-class BalancingWeights(BaseEstimator):
+class BalancingWeights(Diagnosed, BaseEstimator):
     """Weights that make each arm resemble the target population. They never see the outcome.
 
     Parameters
@@ -58,6 +60,9 @@ class BalancingWeights(BaseEstimator):
         An upper bound on the weights of the reweighted arms.
     treatment_type
         "discrete" or "continuous". By default, numbers with more than ten values are continuous.
+    missing
+        "raise" or "drop", for rows with no treatment or outcome. Dropping rows for an outcome refits the
+        weights on the rest.
 
     Attributes
     ----------
@@ -80,6 +85,7 @@ class BalancingWeights(BaseEstimator):
         penalty: float | str | None = None,
         max_weight: float | None = None,
         treatment_type: str = "auto",
+        missing: str = "raise",
     ) -> None:
         self.method = method
         self.target = target
@@ -91,6 +97,7 @@ class BalancingWeights(BaseEstimator):
         self.penalty = penalty
         self.max_weight = max_weight
         self.treatment_type = treatment_type
+        self.missing = missing
 
     def fit(self, X: Any, t: Any, sample_weight: Any = None, base_weight: Any = None) -> "BalancingWeights":
         """Find the weights for covariates `X` and treatment `t`.
@@ -133,9 +140,21 @@ class BalancingWeights(BaseEstimator):
 
     def _read(self, X: Any, t: Any, sample_weight: Any = None, base_weight: Any = None) -> Sample:
         sample = read_sample(
-            X, t, sample_weight, self.treatment_value, self.control_value, self.treatment_type
+            X, t, sample_weight, self.treatment_value, self.control_value, self.treatment_type, self.missing
         )
         return sample if base_weight is None else sample.with_base_weights(base_weight)
+
+    def _complete(self, *outcomes: Any) -> "BalancingWeights":
+        """This fit or, if rows are to be dropped for gaps in `outcomes`, a fit on the other rows."""
+        check_is_fitted(self, "weights_")
+        if self.missing != "drop":
+            return self
+        gaps = np.any([np.isnan(self._sample.outcome(y, allow_gaps=True)) for y in outcomes], axis=0)
+        return (
+            copy.copy(self)._fit(self._sample.without(gaps, "with no outcome"), self._recipe())
+            if gaps.any()
+            else self
+        )
 
     def _single(self) -> Weighting:
         check_is_fitted(self, "weights_")
@@ -177,20 +196,25 @@ class BalancingWeights(BaseEstimator):
         random_state, n_jobs
             The seed of the folds and the bootstrap, and joblib's workers for both.
         """
-        analysis = self._analysis(
-            outcome_model, cluster, variance, scale, folds, repeats, draws, random_state, n_jobs
-        )
+        options = (outcome_model, cluster, variance, scale, folds, repeats, draws, random_state, n_jobs)
         y = as_pandas(y)
         if np.ndim(y) == 2 and np.shape(y)[1] > 1:
             columns = y.items() if isinstance(y, pd.DataFrame) else enumerate(np.asarray(y).T)
-            results = {name: self._estimate(column, analysis).effect for name, column in columns}
-            return Effects(title(self._single(), outcome_model is not None), ["outcome"], results)
-        if None in self._weightings:
-            return self._estimate(y, analysis).effect
-        outcome = self._sample.outcome(y)
-        model = analysis.outcome_model(next(iter(self._weightings.values())), outcome)
+            heading = title(self._single(), outcome_model is not None)
+            return Effects(
+                heading, ["outcome"], {name: self._effect(column, options) for name, column in columns}
+            )
+        return self._effect(y, options)
+
+    def _effect(self, y: Any, options: tuple[Any, ...]) -> Any:
+        fit = self._complete(y)
+        analysis = fit._analysis(*options)
+        if None in fit._weightings:
+            return fit._estimate(y, analysis).effect
+        outcome = fit._sample.outcome(y)
+        model = analysis.outcome_model(next(iter(fit._weightings.values())), outcome)
         curve = {
-            dose: Estimate(each, outcome, analysis, model).effect for dose, each in self._weightings.items()
+            dose: Estimate(each, outcome, analysis, model).effect for dose, each in fit._weightings.items()
         }
         return Effects("Dose-response curve", ["dose"], curve)
 
@@ -226,21 +250,18 @@ class BalancingWeights(BaseEstimator):
         `by` is a column or a frame. A number with more than `bins` values is cut at its quantiles.
         `options` are those of `effect`.
         """
-        weighting = self._single()
-        groups = read_groups(self._sample, by, bins)
-        return subgroup_effects(weighting, self._sample.outcome(y), self._analysis(**options), *groups)
+        fit = self._complete(y)
+        groups = read_groups(fit._sample, by, bins)
+        return subgroup_effects(fit._single(), fit._sample.outcome(y), fit._analysis(**options), *groups)
 
     def complier_effect(self, y: Any, received: Any, **options: Any) -> ComplierEffect:
         """The local average treatment effect, from weights that were fitted with an instrument as `t`.
 
         `received` is the treatment that each row took. `options` are those of `effect`.
         """
-        analysis = self._analysis(**options)
-        return ComplierEstimate(self._estimate(y, analysis), self._estimate(received, analysis)).effect
-
-    def balance_table(self) -> pd.DataFrame:
-        """One row for each covariate or level: its SMD and each arm's mean, before and after weighting."""
-        return balance_table(self._single())
+        fit = self._complete(y, received)
+        analysis = fit._analysis(**options)
+        return ComplierEstimate(fit._estimate(y, analysis), fit._estimate(received, analysis)).effect
 
     def summary(self) -> Summary:
         """The effective sample sizes and the worst imbalance, as text."""

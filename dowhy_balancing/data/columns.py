@@ -28,6 +28,10 @@ class Numeric:
     fill: float | None = None
 
     @property
+    def has_gaps(self) -> bool:
+        return self.fill is not None
+
+    @property
     def names(self) -> list[Hashable]:
         return [self.name] if self.fill is None else [self.name, f"{self.name}_missing"]
 

@@ -108,6 +108,15 @@ class Covariates:
         doses = None if self.doses is None else self.doses[rows]
         return replace(self, values=self.values[rows], index=index, checksum=None, doses=doses)
 
+    def without(self, columns: Array) -> "Covariates":
+        """Without the covariates that these columns belong to."""
+        dropped = {self.sources[j] for j in columns}
+        kept = np.flatnonzero([source not in dropped for source in self.sources])
+        learned = tuple(column for column in self.columns if column.name not in dropped)
+        return replace(
+            self, values=self.values[:, kept], origin=self.origin[kept], learned=learned, checksum=None
+        )
+
     def with_doses(self, doses: Array | float) -> "Covariates":
         return replace(self, doses=np.broadcast_to(doses, len(self)))
 

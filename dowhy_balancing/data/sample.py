@@ -7,14 +7,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from .._types import Array
-from ..errors import DataError
+from ..errors import DataError, unknown_name
 from .covariates import Covariates, read_covariates
+from .frames import as_pandas
 from .labels import group_labels
 from .moments import Moments, measure, measure_sparse
 from .treatment import Treatment, missing_treatment, read_treatment
 from .vectors import aligned, describe, numbers_of, read_weights, refuse_gaps
+
+DROP = 'Pass missing="drop" to leave those rows out.'
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,8 @@ class Sample:
     kept: Array | None = None
     #: Weights to stay close to, such as inverse propensities. They leave the target as it is.
     base_weights: Array | None = None
+    #: How many rows were left out, and why.
+    left_out: tuple[tuple[int, str], ...] = ()
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -52,13 +58,12 @@ class Sample:
             base_weights=base_weights,
         )
 
-    def clusters(self, cluster: Any) -> Array:
-        """A code for each row's cluster."""
-        vector = self.own_rows(cluster, "cluster")
-        subject = describe("cluster", vector)
-        codes = pd.factorize(vector, sort=True)[0] if vector.dtype.kind in "biuf" else group_labels(vector)[0]
-        refuse_gaps(codes < 0, subject, "Give those rows a cluster, or drop them.")
-        return codes
+    def without(self, rows: Array, reason: str) -> "Sample":
+        """The same analysis, with the rows in this mask left out too."""
+        kept = np.ones(len(self), dtype=bool) if self.kept is None else self.kept.copy()
+        kept[np.flatnonzero(kept)[rows]] = False
+        left_out = (*self.left_out, (int(rows.sum()), reason))
+        return replace(self.take(np.flatnonzero(~rows)), index=self.index, kept=kept, left_out=left_out)
 
     def base(self, rows: Array) -> Array:
         """The shares that the dispersion of these rows' weights is measured from."""
@@ -80,14 +85,27 @@ class Sample:
         vector = aligned(values, role, len(self if self.kept is None else self.kept), self.index)
         return vector if self.kept is None else vector[self.kept]
 
-    def outcome(self, y: Any) -> Array:
+    def outcome(self, y: Any, allow_gaps: bool = False) -> Array:
         """The outcome of each row as floats, from one value for each of the caller's rows."""
         vector = self.own_rows(y, "outcome")
         subject = describe("outcome", vector)
         _refuse_among_covariates(vector, subject, self.covariates)
         values = numbers_of(vector, subject)
-        refuse_gaps(np.isnan(values), subject, "Drop those rows, and fit the weights on the rest.")
+        if not allow_gaps:
+            refuse_gaps(np.isnan(values), subject, DROP)
         return values
+
+    def clusters(self, cluster: Any) -> Array:
+        """A code for each row's cluster."""
+        vector = self.own_rows(cluster, "cluster")
+        subject = describe("cluster", vector)
+        codes = pd.factorize(vector, sort=True)[0] if vector.dtype.kind in "biuf" else group_labels(vector)[0]
+        refuse_gaps(codes < 0, subject, "Give those rows a cluster, or drop them.")
+        if any(np.ptp(codes[rows]) == 0 for rows in self.treatment.arms):
+            raise DataError(
+                f"{subject} puts a whole arm in one cluster, which leaves no way to measure its error."
+            )
+        return codes
 
     def expand(self, values: Array, name: str) -> pd.Series | Array:
         """One value for each of the caller's rows, with zero for those left out."""
@@ -105,30 +123,64 @@ def read_sample(
     treatment_value: Hashable = 1,
     control_value: Hashable = 0,
     treatment_type: str = "auto",
+    missing: str = "raise",
 ) -> Sample:
-    """Check and encode the inputs of a fit."""
-    covariates = read_covariates(X)
-    rows, index = len(covariates), covariates.index
+    """Check and encode the inputs of a fit. Rows are left out first, so that they affect no encoding."""
+    if missing not in ("raise", "drop"):
+        raise ValueError(unknown_name("missing", missing, ("raise", "drop")))
+    given, X = X, as_pandas(X)
+    if not hasattr(X, "shape"):
+        X = pd.DataFrame(X).add_prefix("x") if isinstance(X, list | tuple) else pd.DataFrame(X)
+    index = X.index if isinstance(given, pd.DataFrame | pd.Series) else None
+    if not X.shape:
+        raise DataError("X must have one row for each unit and one column for each covariate.")
+    rows = X.shape[0]
     vector = aligned(t, "treatment", rows, index)
     subject = describe("treatment", vector)
-    _refuse_among_covariates(vector, subject, covariates)
 
-    kept = None
-    if sample_weight is None:
-        weights = np.ones(rows)
-    else:
-        given = aligned(sample_weight, "sampling weight", rows, index)
-        weights = read_weights(given, describe("sampling weight", given))
-        if not weights.all():
-            kept = weights > 0
-            covariates, vector, weights = covariates.take(kept), vector[kept], weights[kept]
-    refuse_gaps(missing_treatment(vector), subject, "Drop those rows.")
+    left_out, gone = [], missing_treatment(vector)
+    if gone.any():
+        empty = gone.copy()
+        empty[gone] = _blank_rows(_take(X, gone))
+        if missing == "raise":
+            refuse_gaps(gone[~empty], subject, DROP)
+        left_out += [(int(empty.sum()), "wholly empty"), (int((gone & ~empty).sum()), "with no treatment")]
+    weights = np.ones(rows)
+    if sample_weight is not None:
+        survey = aligned(sample_weight, "sampling weight", rows, index)
+        weights[~gone] = read_weights(survey[~gone], describe("sampling weight", survey))
+        left_out.append((np.count_nonzero(weights == 0), "with a sampling weight of zero"))
+        gone, weights = gone | (weights == 0), weights / (weights.max(initial=0.0) or 1.0)
+    kept = ~gone if gone.any() else None
+    if kept is not None:
+        X, vector, weights = _take(X, kept), vector[kept], weights[kept]
+
+    covariates = read_covariates(X)
+    _refuse_among_covariates(vector, subject, covariates)
     treatment = read_treatment(vector, subject, treatment_value, control_value, treatment_type)
-    doses = treatment.codes if treatment.doses is None else treatment.doses
-    return Sample(replace(covariates, doses=doses), treatment, weights, index, kept)
+    covariates = replace(covariates, doses=treatment.codes if treatment.doses is None else treatment.doses)
+    return Sample(
+        covariates, treatment, weights, index, kept, left_out=tuple(each for each in left_out if each[0])
+    )
+
+
+def _take(X: Any, mask: Array) -> Any:
+    return sparse.csr_array(X)[mask] if sparse.issparse(X) else X[mask]
+
+
+def _blank_rows(X: Any) -> Array:
+    if sparse.issparse(X) or 0 in X.shape:
+        return np.zeros(X.shape[0], dtype=bool)
+    return np.all([missing_treatment(column) for _, column in pd.DataFrame(X).items()], axis=0)
 
 
 def _refuse_among_covariates(vector: pd.Series | Array, subject: str, covariates: Covariates) -> None:
     name = getattr(vector, "name", None)
-    if isinstance(name, str) and covariates.index is not None and name in covariates.sources:
-        raise DataError(f"{subject} is also among the covariates. Remove it from them.")
+    if name is None or covariates.index is None or name not in covariates.sources:
+        return
+    # A default name such as 0 can belong to two different columns, so for those the values decide.
+    if not isinstance(name, str):
+        column = covariates.decoded()[name].to_numpy()
+        if not np.array_equal(column, np.asarray(vector)):
+            return
+    raise DataError(f"{subject} is also among the covariates. Remove it from them.")

@@ -81,6 +81,15 @@ class BalancingEstimate(CausalEstimate):
         return effects.to_frame()["estimate"]
 
 
+def ours(estimate: Any, who: str) -> BalancingEstimate:
+    if not isinstance(estimate, BalancingEstimate):
+        raise ValueError(
+            f"{who} needs an estimate from one of dowhy_balancing's methods. For other weights, see "
+            "dowhy_balancing.balance_table."
+        )
+    return estimate
+
+
 class PluginEstimator(CausalEstimator, ABC):
     """A subclass names its options and answers a `Question`."""
 

@@ -90,12 +90,14 @@ class BalancingPropensity(ClassifierMixin, BaseEstimator):
             "penalty": penalty,
             "max_weight": self.max_weight,
         }
-        self.models_ = [
-            BalancingRiesz(
-                self.method, TreatmentMean(arm), dispersion="logistic", treatment_type="discrete", **settings
-            ).fit(X, arms, weights)
-            for arm in range(len(self.classes_))
-        ]
+        self.models_ = []
+        for arm in range(len(self.classes_)):
+            model = BalancingRiesz(
+                self.method, TreatmentMean(arm), dispersion="logistic", treatment_type="discrete"
+            )
+            recipe = model.set_params(**settings)._recipe()
+            # A fold can lack a rare level in one arm. The learner's outcome model then has to bridge the gap.
+            self.models_.append(model._fit(model._read(X, arms, weights), recipe, settle=True))
         return self
 
     def predict_proba(self, X: Any) -> Array:

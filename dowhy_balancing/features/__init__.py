@@ -1,7 +1,7 @@
 """Feature blocks: the functions of the covariates that weights are asked to balance."""
 
 from .block import FeatureBlock
-from .custom import Formula, Transformer
+from .custom import Formula, Transformer, as_blocks
 from .doses import KeepMoments
 from .interactions import Fourier, Hermite, Interactions
 from .kernels import Kernel
@@ -21,4 +21,5 @@ __all__ = [
     "Ramps",
     "Splines",
     "Transformer",
+    "as_blocks",
 ]

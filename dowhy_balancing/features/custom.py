@@ -1,6 +1,6 @@
 """Features that the user writes: a formula, or a scikit-learn transformer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -127,3 +127,19 @@ class Tabulated(Expansion):
 
     def labels(self) -> list[Label]:
         return self._labels
+
+
+def as_blocks(features: Any) -> tuple[FeatureBlock, ...]:
+    """What a user may give as `features`, as a tuple of blocks."""
+    if isinstance(features, FeatureBlock):
+        return (features,)
+    if isinstance(features, str):
+        return (Formula(features),)
+    if hasattr(features, "fit") and hasattr(features, "transform"):
+        return (Transformer(features),)
+    if isinstance(features, Sequence) and features:
+        return tuple(block for each in features for block in as_blocks(each))
+    raise ValueError(
+        "features must be a block from dowhy_balancing.features, a formula, a scikit-learn transformer or a "
+        f"list of them, not {features!r}."
+    )

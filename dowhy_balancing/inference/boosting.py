@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._types import Array
+from ..progress import progress
 from .ridge import fit_ridge
 
 _ROUNDS = 80
@@ -51,7 +52,7 @@ class LinearThenBoosted:
                 table, y, weight=weights / weights.mean(), params={**settings, "feature_pre_filter": False}
             )
         left, found = np.zeros((2, len(y)))
-        for fold in range(count):
+        for fold in progress(range(count), "Cross-fitting"):
             held, train = folds == fold, np.flatnonzero(folds != fold)
             shrunk = [np.arange(1, matrix.shape[1])] if features.shape[1] else []
             self.slopes.append(fit_ridge(matrix[train], y[train], weights[train], shrunk).coefficients)

@@ -1,7 +1,8 @@
 """An estimate, with its interval and the facts needed to judge it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -9,12 +10,13 @@ from scipy.optimize import brentq
 from scipy.special import stdtr, stdtrit
 
 from .._types import Array
-from .summary import Summary
+from .omitted import OmittedVariable
+from .summary import Report, Summary
 from .variance import Uncertainty
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Effect:
+class Effect(Report):
     """An estimated effect.
 
     Attributes
@@ -28,6 +30,10 @@ class Effect:
     title: str = "Effect"
     #: Further lines of the summary, by their labels.
     details: Mapping[str, str] = field(default_factory=dict)
+    #: The weights and outcome behind the estimate, for the analyses that need them.
+    source: Any = None
+    #: The value that means no effect.
+    null: ClassVar[float] = 0.0
 
     @property
     def bias(self) -> float:
@@ -106,16 +112,87 @@ class Effect:
             return f"{number:.4g}"
         return f"{number:,.{max(0, 2 - int(np.floor(np.log10(self.std_error))))}f}"
 
-    def __repr__(self) -> str:
-        return self.summary()
+    def _robustness(self) -> Any:
+        if self.source is None:
+            raise ValueError("This effect does not come from weights, so it has no such analysis.")
+        return self.source
 
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
+    def omitted_variable(
+        self,
+        cf_y: float = 0.03,
+        cf_d: float = 0.03,
+        rho: float = 1.0,
+        level: float = 0.95,
+        null: float = 0.0,
+        benchmarks: Sequence[Any] = (),
+    ) -> OmittedVariable:
+        """Bounds on the effect under an omitted confounder, and the robustness value. No weights are
+        refitted.
+
+        Parameters
+        ----------
+        cf_y, cf_d
+            The shares of the outcome's residual variance, and of the Riesz representer's variance, that the
+            confounder explains.
+        rho
+            The correlation of the two errors that it causes. One is the worst case.
+        benchmarks
+            Covariates, or lists of them, whose own strength to measure. Each takes one refit.
+        """
+        source = self._robustness()
+        found, rows = source.sensitivity, {}
+        found.bias(cf_y, cf_d, rho)
+        for each in [benchmarks] if isinstance(benchmarks, str) else benchmarks:
+            names = each if isinstance(each, list | tuple) else [each]
+            strength = found.benchmark(source.without(names))
+            lower, upper = found.bounds(strength["cf_y"], strength["cf_d"], rho)
+            rows[", ".join(map(str, names))] = {**strength, "lower": lower, "upper": upper}
+        table = pd.DataFrame.from_dict(
+            rows, "index", float, ["cf_y", "cf_d", "rho", "change", "lower", "upper"]
+        )
+        return OmittedVariable(found, cf_y, cf_d, rho, level, null, table)
+
+    def e_value(self, level: float | None = None) -> float:
+        """The least risk ratio, with both treatment and outcome, by which a confounder could explain the
+        effect.
+
+        With `level`, it is for the end of that interval nearer to no effect. A continuous outcome goes
+        through
+        VanderWeele and Ding's approximation exp(0.91 d).
+        """
+        value = self.value if level is None else float(np.clip(self.null, *self.conf_int(level)))
+        ratio = self._robustness().risk_ratio(value)
+        ratio = max(ratio, 1 / ratio)
+        return float(ratio + np.sqrt(ratio) * np.sqrt(ratio - 1))
+
+    def bias_aware_interval(
+        self, bound: float, level: float = 0.95, features: Any = None, norm: str = "l2"
+    ) -> tuple[float, float]:
+        """An interval that covers for every outcome function in a stated model (equation 8).
+
+        In each arm, the outcome is taken to be a constant plus a combination of `features`, the fit's own by
+        default, whose coefficients on the scaled features have a `norm` of at most `bound`. With an outcome
+        model, the bound is on that model's error.
+        """
+        if not 0 <= bound < np.inf:
+            raise ValueError(f"bound must be a finite number, zero or more, not {bound!r}.")
+        reach = self._reach(level, bound * self._robustness().max_imbalance(features, norm))
+        return float(self.value - reach), float(self.value + reach)
+
+    def balance_test(self, features: Any = None) -> Any:
+        """Tests balance on `features`: by default, bounded nonlinear functions of the covariates."""
+        return self._robustness().balance_test(features, float(np.sqrt(self.uncertainty.variance)))
+
+    def corrected_value(self, test: Any) -> float:
+        """The estimate without the remaining bias that a `balance_test` found."""
+        return self.value if self._robustness().estimate.analysis.cross_fitting else self.value - test.bias
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Ratio(Effect):
     """A risk ratio or an odds ratio. Its uncertainty is that of its logarithm, and no effect is one."""
+
+    null: ClassVar[float] = 1.0
 
     @property
     def bias(self) -> float:

@@ -1,6 +1,7 @@
 """The local average treatment effect: a ratio of two effects of an instrument."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -31,6 +32,16 @@ class ComplierEffect(Effect):
         details = {"First stage": f"{first_stage.value:.3g} ({strength})", **reduced_form.details}
         details["Instrument"] = details.pop("Treatment")
         return cls(value, uncertainty, title, details, reduced_form=reduced_form, first_stage=first_stage)
+
+    def _robustness(self) -> Any:
+        raise ValueError("A complier effect is a ratio. Run this analysis on its `reduced_form` instead.")
+
+    def balance_test(self, features: Any = None) -> Any:
+        """Of the instrument's arms. The bias that it reports is the reduced form's."""
+        return self.reduced_form.balance_test(features)
+
+    def corrected_value(self, test: Any) -> float:
+        return self.reduced_form.corrected_value(test) / self.first_stage.value
 
     @property
     def p_value(self) -> float:

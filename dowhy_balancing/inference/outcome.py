@@ -16,6 +16,7 @@ from ..data.learners import frame_for, takes_labels
 from ..errors import DataError
 from ..features.block import check_counts
 from ..features.reference import Reference
+from ..progress import progress
 from .boosting import LinearThenBoosted
 from .folds import canonical_order, draw_folds
 
@@ -133,7 +134,9 @@ class OutcomeModel:
             delayed(_fit_one)(settings, self.classifies, features[mask], y[mask], weights[mask])
             for mask in masks
         )
-        models = Parallel(settings.n_jobs)(jobs)
+        models = list(
+            progress(Parallel(settings.n_jobs, return_as="generator")(jobs), "Cross-fitting", len(masks))
+        )
         return [
             partial(_predict_one, models[start : start + settings.folds])
             for start in range(0, len(models), settings.folds)

@@ -1,5 +1,6 @@
 """A titled list of facts, for a terminal or a notebook."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from html import escape
 
@@ -30,3 +31,17 @@ class Summary(str):
             '<table class="tex2jax_ignore mathjax_ignore"><caption '
             f"{left}>{escape(self.heading)}</caption>{rows}</table>"
         )
+
+
+class Report(ABC):
+    """A result that prints as its summary."""
+
+    @abstractmethod
+    def summary(self) -> Summary:
+        """The result as text."""
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()

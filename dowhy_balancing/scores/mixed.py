@@ -54,11 +54,16 @@ class MixedRegression:
         best = deviance.argmin() if deviance[0] - deviance.min() > 2 else 0
         return float(ratios[best]), float(belief @ (ratios * noise) / belief.sum())
 
-    def error(self, target: Array) -> ArmError:
-        """Of the index's value at the covariate means `target`, which is a weighted sum of the outcomes."""
+    def implied(self, target: Array) -> tuple[Array, Array]:
+        """The weights on the outcomes that give the index's value at the covariate means `target`, and
+        the imbalance that the selected columns alone would leave."""
         weights = np.r_[1.0, target[self.selected]] @ self.solver
         gaps = target - weights @ self.X
-        weights = weights + self.vectors @ (self.shrinkage * (self.rest @ gaps @ self.vectors))
+        return weights + self.vectors @ (self.shrinkage * (self.rest @ gaps @ self.vectors)), gaps
+
+    def error(self, target: Array) -> ArmError:
+        """Of the index's value at `target`."""
+        weights, gaps = self.implied(target)
         imbalance = target - weights @ self.X
         kept = weights**2 * (1 - self.leverage.clip(max=1.0))
         noise = weights * self.residuals * np.sqrt(weights @ weights / max(kept.sum(), 1e-300))

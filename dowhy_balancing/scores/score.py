@@ -2,6 +2,8 @@
 
 import copy
 from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -15,9 +17,16 @@ from .._types import Array
 from ..data import read_sample
 from ..data.covariates import check_size
 from ..errors import DataError, unknown_name
+from ..estimands import resolve_target
 from ..features.reference import Reference
 from ..inference.effect import Effect
 from ..inference.variance import Uncertainty, sum_of_products
+from ..methods import resolve_method
+from ..weighting.diagnosed import Diagnosed
+from ..weighting.estimate import Analysis, Estimate
+from ..weighting.plan import Plan
+from ..weighting.robustness import Robustness
+from ..weighting.weighting import Weighting
 from .direction import blend
 from .divergence import confounding_bias, efficiency_bound, overlap_divergence
 from .estimators import ESTIMATORS, PointEstimate, from_models, on_the_score
@@ -27,7 +36,18 @@ from .indices import Indices
 _SOURCES = {"att": (0,), "atc": (1,), "ate": (0, 1)}
 
 
-class DeconfoundingScore(BaseEstimator):
+@dataclass(frozen=True)
+class _ScoreEstimate(Estimate):
+    """The regression estimate as a weighted difference, with the score's own uncertainty."""
+
+    known: Any = None
+
+    @cached_property
+    def uncertainty(self) -> Uncertainty:
+        return self.known
+
+
+class DeconfoundingScore(Diagnosed, BaseEstimator):
     """A blend of a linear outcome index and a linear treatment index that leaves no confounding bias.
 
     Parameters
@@ -177,9 +197,7 @@ class DeconfoundingScore(BaseEstimator):
                 f"adjust must be 'score' or, for the paper's estimators, 'covariates', not {adjust!r}."
             )
         indices, value = self._indices, 0.0
-        has_interval = (
-            estimator == "regression" and self.outcome_model == "double_selection" and self.position == -1
-        )
+        has_interval = estimator == "regression" and self._is_default
         for arm, slopes in self._slopes.items():
             source, z = indices.arms == arm, indices.X @ slopes
             if has_interval or adjust == "covariates" or (not self.whiten and np.ptp(z[source]) == 0):
@@ -198,7 +216,36 @@ class DeconfoundingScore(BaseEstimator):
         if not has_interval:
             return PointEstimate(float(value), Uncertainty(np.zeros(0), np.inf), title, details)
         clusters = None if cluster is None else self._sample.clusters(cluster)
-        return Effect(float(value), self._uncertainty(value, clusters), title, details)
+        uncertainty = self._uncertainty(value, clusters)
+        estimate = _ScoreEstimate(self._single(), indices.y, Analysis(clusters=clusters), known=uncertainty)
+        return Effect(float(value), uncertainty, title, details, Robustness(estimate))
+
+    @property
+    def _is_default(self) -> bool:
+        return self.outcome_model == "double_selection" and self.position == -1
+
+    def _single(self) -> Weighting:
+        """The weights on the outcomes that the regression estimate implies, for the diagnostics."""
+        check_is_fitted(self, "coef_")
+        indices, estimand = self._indices, resolve_target(self.target)
+        terms = estimand.terms(self._sample)
+        assert terms is not None
+        plan, arms = Plan(self._sample, estimand, resolve_method("minimax"), terms), []
+        for term, arm in zip(terms, (1, 0), strict=True):
+            weighted = plan.unweighted(term)
+            if arm in self._slopes:
+                source = indices.arms == arm
+                if self._is_default:
+                    shares = indices.mixed(arm).implied(indices.X[~source].mean(axis=0))[0]
+                else:
+                    z = np.c_[np.ones(len(source)), indices.X @ self._slopes[arm]]
+                    shares = z[~source].mean(axis=0) @ np.linalg.pinv(z[source])
+                own = np.mean(source) if self.target == "ate" else 0.0
+                weighted = replace(
+                    weighted, shares=own * weighted.shares + (1 - own) * shares, design=plan.design(term)
+                )
+            arms.append(weighted)
+        return Weighting(self._sample, estimand, plan.recipe, plan.basis, arms)
 
     def _uncertainty(self, value: float, clusters: Array | None) -> Uncertainty:
         """The imputed mean is linear in the outcomes, so the score's own error is part of the noise."""

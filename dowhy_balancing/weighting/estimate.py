@@ -187,19 +187,22 @@ class Estimate:
 
     @cached_property
     def effect(self) -> Effect:
+        # These two refit estimates of their own, and so import this module.
+        from .bootstrap import bootstrapped
+        from .robustness import Robustness
+
         uncertainty = self.uncertainty
         if self.analysis.variance == "bootstrap":
-            from .bootstrap import bootstrapped
-
             uncertainty = bootstrapped(self)
         lines, heading = details(self.weighting), title(self.weighting, self.model is not None)
         if self.analysis.clusters is not None:
             lines["Clusters"] = f"{len(np.unique(self.analysis.clusters)):,}"
         if self.analysis.scale == "difference":
-            return Effect(self.value, uncertainty, heading, lines)
+            return Effect(self.value, uncertainty, heading, lines, Robustness(self))
         return Ratio(
             self.value,
             uncertainty,
             f"{heading}, as a {self.analysis.scale.replace('_', ' ')}".replace("a odds", "an odds"),
             lines,
+            Robustness(self),
         )

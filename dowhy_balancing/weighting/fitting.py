@@ -19,6 +19,6 @@ def fit_weights(sample: Sample, estimand: Estimand, recipe: Recipe, settle: bool
         return weighting
     if not settle:
         raise explain(weighting, fault)
-    message = "A refit could not be balanced as the original data were, and uses its closest balance."
+    message = "A resample or a fold could not be balanced, and uses its closest balance."
     warnings.warn(message, BalanceWarning, stacklevel=2)
     return weigh(sample, estimand, weighting.recipe, closest=True) if fault.unsolved else weighting

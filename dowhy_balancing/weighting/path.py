@@ -11,6 +11,7 @@ from ..data import Sample
 from ..estimands import Contrast, Estimand
 from ..inference.concentration import effective_size
 from ..methods import Recipe
+from ..progress import progress
 from .arms import weigh
 from .checks import Fault
 from .failure import explain
@@ -59,6 +60,7 @@ def _table(plan: Plan, values: Array, along: Iterator[dict[int, Array]]) -> pd.D
     table: dict[str, list[float]] = {
         name: [] for name in ("max_smd", "rms_smd", "ess_treated", "ess_control")
     }
+    along = iter(progress(along, "Path", len(values)))
     while batch := list(islice(along, 20)):
         gaps = np.zeros((len(batch), sample.covariates.width))
         for name, arm, sign in (

@@ -12,9 +12,7 @@ from .weighting import Weighting
 
 
 def can_predict(weighting: Weighting) -> bool:
-    return (
-        not (weighting.joint or weighting.recipe.method.transport) and weighting.sample.base_weights is None
-    )
+    return all(arm.dual for arm in weighting.reweighted) and weighting.sample.base_weights is None
 
 
 def check_can_predict(weighting: Weighting) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..diagnostics.balance import arm_means
+from ..errors import listing
 from ..inference.concentration import effective_size
 from .weighting import Weighting
 
@@ -38,6 +38,10 @@ def details(weighting: Weighting) -> dict[str, str]:
         if not weighting.is_signed:
             now += f", from {before.max():.2g} ({names[before.argmax()]}) before weighting"
         lines["Worst correlation" if weighting.is_slope else "Worst SMD"] = now
+    if gappy := [column.name for column in sample.covariates.learned or () if column.has_gaps]:
+        lines["Gaps"] = f"{listing(gappy)}: balanced on observed values and on being missing"
+    if sample.left_out:
+        lines["Rows left out"] = ", ".join(f"{count:,} {reason}" for count, reason in sample.left_out)
     if not weighting.is_signed and (negative := np.count_nonzero(weighting.weights < 0)):
         lines["Negative weights"] = f"{negative:,} rows, so the estimate extrapolates"
     if weighting.recipe.name != "auto" and not weighting.recipe.method.transport:
@@ -49,18 +53,6 @@ def details(weighting: Weighting) -> dict[str, str]:
             }
         )
     return lines
-
-
-def balance_table(weighting: Weighting) -> pd.DataFrame:
-    covariates = weighting.sample.covariates
-    measure = "corr" if weighting.is_slope else "smd"
-    table = {f"{measure}_before": weighting.gaps(weighted=False), f"{measure}_after": weighting.gaps()}
-    if weighting.compares_arms and not weighting.is_slope:
-        for when, weights in (("before", None), ("after", weighting.weights)):
-            table[f"treated_{when}"], table[f"control_{when}"] = (
-                arm_means(weighting.sample, weights) + covariates.origin
-            )
-    return pd.DataFrame(table, index=pd.Index(covariates.names, name="covariate", tupleize_cols=False))
 
 
 def dual_table(weighting: Weighting) -> pd.DataFrame:

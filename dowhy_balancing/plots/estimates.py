@@ -1,0 +1,117 @@
+"""Plots of estimates, and of how they move with a setting or an assumption."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..inference.effects import Effects
+from ..inference.omitted import OmittedVariable
+from .style import COLOURS, GREY, axes, label_rows, legend, plain
+
+
+def path_plot(path: pd.DataFrame, ax: Any = None) -> Any:
+    """The trade-off in a `path`: effective sample size against the worst imbalance."""
+    ax = axes(ax)
+    moving = [name for name in ("ess_treated", "ess_control") if np.ptp(path[name]) > 1e-9] or ["ess_control"]
+    handles = [
+        ax.plot(path["max_smd"], path[name], dash, color=colour, marker=".", markersize=4)[0]
+        for name, colour, dash in zip(moving, COLOURS, ("-", "--"), strict=False)
+    ]
+    ax.set(xlabel="Largest absolute SMD", ylabel="Effective sample size", xlim=(0, None), ylim=(0, None))
+    legend(ax, handles, (name.removeprefix("ess_") for name in moving))
+    return ax
+
+
+def dose_response_plot(curve: Effects, ax: Any = None, level: float = 0.95) -> Any:
+    """The curve, with a band of pointwise intervals."""
+    ax, frame = axes(ax), curve.to_frame(level).sort_index()
+    ax.fill_between(frame.index, frame["lower"], frame["upper"], color=COLOURS[0], alpha=0.2, linewidth=0)
+    ax.plot(frame.index, frame["estimate"], color=COLOURS[0], marker="o", markersize=4)
+    ax.set(xlabel="Dose", ylabel=f"Mean outcome, with {100 * level:g}% intervals")
+    return ax
+
+
+def subgroup_plot(effects: Effects, ax: Any = None, level: float = 0.95) -> Any:
+    """Each subgroup's, or each outcome's, estimate and interval."""
+    frame = effects.to_frame(level)
+    ax, rows = axes(ax, len(frame)), np.arange(len(frame))
+    ax.hlines(rows, frame["lower"], frame["upper"], color=COLOURS[0])
+    ax.scatter(frame["estimate"], rows, 22, COLOURS[0], zorder=3)
+    ax.axvline(next((each.null for each in effects.values()), 0.0), color=GREY, linewidth=0.8)
+    for row in rows[frame["estimate"].isna()]:
+        ax.text(
+            0.5,
+            row,
+            "no estimate",
+            transform=ax.get_yaxis_transform(),
+            color=GREY,
+            fontsize=8,
+            va="center",
+            ha="center",
+        )
+    label_rows(ax, frame.index)
+    ax.set_ylabel(plain(tuple(effects.names)), parse_math=False)
+    ax.set_xlabel(f"Effect, with {100 * level:g}% interval")
+    return ax
+
+
+def sweep_plot(sweep: pd.DataFrame, ax: Any = None) -> Any:
+    """A score's `sweep`: the estimate within its bias bound, and the overlap divergence on the right."""
+    ax = axes(ax)
+    position, estimate, bound = sweep["position"], sweep["estimate"], sweep["bias_bound"]
+    band = ax.fill_between(
+        position, estimate - bound, estimate + bound, color=COLOURS[0], alpha=0.2, linewidth=0
+    )
+    (line,) = ax.plot(position, estimate, color=COLOURS[0], marker=".")
+    right = ax.twinx()
+    (divergence,) = right.plot(position, sweep["divergence"], "--", color=COLOURS[1])
+    right.set_ylabel("Overlap divergence")
+    right.spines["top"].set_visible(False)
+    ax.set(xlabel="Position, from prognostic (−1) to balancing (1)", ylabel="Estimate")
+    legend(ax, [line, band, divergence], ["estimate", "bias bound", "divergence"])
+    return ax
+
+
+def sensitivity_plot(analysis: OmittedVariable, ax: Any = None) -> Any:
+    """Contours of the bound nearest the null, over a confounder's strength, with any benchmarks marked."""
+    ax, found, marks = axes(ax), analysis.sensitivity, analysis.benchmarks
+    reach = min(0.95, 1.3 * max(0.05, analysis.robustness_value, *marks["cf_y"], *marks["cf_d"]))
+    grid = np.linspace(0, reach, 60)
+    towards = 1.0 if found.value < analysis.null else -1.0
+    bound = np.array([[found.value + towards * found.bias(y, d, analysis.rho) for d in grid] for y in grid])
+    if np.ptp(bound) > 0:
+        ax.clabel(
+            ax.contour(grid, grid, bound, 8, colors=GREY, linewidths=0.8, linestyles="solid"),
+            fmt="%.3g",
+            fontsize=8,
+        )
+    if bound.min() < analysis.null < bound.max():
+        ax.clabel(
+            ax.contour(grid, grid, bound, [analysis.null], colors=COLOURS[1], linestyles="dashed"),
+            fmt="%.3g",
+            fontsize=8,
+        )
+    ax.scatter(marks["cf_d"], marks["cf_y"], 28, COLOURS[0], marker="D", zorder=3, clip_on=False)
+    # Benchmarks crowd the corner, so their names are fanned out.
+    for rank, (name, row) in enumerate(marks.sort_values("cf_y").iterrows()):
+        line = {"arrowstyle": "-", "color": COLOURS[0], "linewidth": 0.6}
+        box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
+        ax.annotate(
+            plain(name, 30),
+            (row["cf_d"], row["cf_y"]),
+            (25, 14 + 13 * rank),
+            textcoords="offset points",
+            arrowprops=line,
+            bbox=box,
+            fontsize=8,
+            parse_math=False,
+        )
+    ax.set(
+        xlabel="cf_d: strength with the treatment",
+        ylabel="cf_y: strength with the outcome",
+        xlim=(0, reach),
+        ylim=(0, reach),
+    )
+    ax.set_title(f"{'Upper' if towards > 0 else 'Lower'} bound on the effect", fontsize=10, loc="left")
+    return ax
