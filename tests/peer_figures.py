@@ -84,9 +84,9 @@ CBPS = [
 
 #: With the tolerance on the means, if any.
 ENERGY = [
-    (Case("nhefs", "energy", "att", 3.488249073, 486.6129394), None),
+    (Case("nhefs", "energy", "att", 3.488249073, 486.6129394, std_error=0.5535238197), None),
     (Case("nhefs", "energy", "ate", 3.332280347, 822.894752, std_error=0.5597133864), None),
-    (Case("lalonde", "energy", "att", 613.9799716, 41.81503516), None),
+    (Case("lalonde", "energy", "att", 613.9799716, 41.81503516, std_error=984.8964598), None),
     (Case("lalonde", "energy", "ate", 90.31220863, 165.4192144, std_error=1031.720581), None),
     (Case("lalonde", "energy", "att", 630.1789455, 41.42613606), 0.0),
 ]

@@ -149,7 +149,7 @@ def read_sample(
     if sample_weight is not None:
         survey = aligned(sample_weight, "sampling weight", rows, index)
         weights[~gone] = read_weights(survey[~gone], describe("sampling weight", survey))
-        left_out.append((np.count_nonzero(weights == 0), "with a sampling weight of zero"))
+        left_out.append((int(np.count_nonzero(weights == 0)), "with a sampling weight of zero"))
         gone, weights = gone | (weights == 0), weights / (weights.max(initial=0.0) or 1.0)
     kept = ~gone if gone.any() else None
     if kept is not None:

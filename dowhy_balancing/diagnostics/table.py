@@ -69,8 +69,8 @@ def _table(sample: Sample, weights: Mapping[str, Array], focal: int | None) -> p
         ratios, distances = compare_distributions(sample, [sample.weights, *weights.values()])
         table.update(zip((f"variance_ratio_{name}" for name in named), ratios, strict=True))
         table.update(zip((f"ks_{name}" for name in named), distances, strict=True))
-        for name, each in named.items():
-            table[f"treated_{name}"], table[f"control_{name}"] = arm_means(sample, each) + covariates.origin
+        for name, chosen in named.items():
+            table[f"treated_{name}"], table[f"control_{name}"] = arm_means(sample, chosen) + covariates.origin
     return pd.DataFrame(table, index=pd.Index(covariates.names, name="covariate", tupleize_cols=False))
 
 

@@ -13,7 +13,7 @@ from scipy import sparse
 from .._types import Array
 from ..features.basis import CentredDesign
 from ..features.means import Identity
-from ..solver import DenseDesign, solve
+from ..solver import DenseDesign, Penalty, solve
 from ..solver.loss import gram
 from .arm import WeightedArm
 from .ridge import RidgeFit
@@ -37,7 +37,7 @@ def unmodelled_bias(
     first, *others = design.basis.parts
     if all(isinstance(part.expansion, Identity) for part in others):
         return 0.0
-    if dual.problem.penalty.norms or not isinstance(first.expansion, Identity):
+    if not isinstance(first.expansion, Identity):
         return 0.0
     fitted = matrix @ fit.coefficients
     misfit = _lack_of_fit(design, shares, matrix, y - fitted, fit)
@@ -52,7 +52,7 @@ def unmodelled_bias(
         dual.problem,
         design=DenseDesign(linear),
         target=dual.problem.target[columns],
-        penalty=dual.problem.penalty.take(columns),
+        penalty=Penalty(0.0 * columns, 0.03 * (columns > 0) * (dual.problem.base @ dual.problem.base)),
     )
     slopes = np.linalg.lstsq(gram(linear, fit.weights), (fit.weights * fitted) @ linear, rcond=1e-12)[0]
     curved = fitted - linear @ slopes

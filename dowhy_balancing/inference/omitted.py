@@ -53,17 +53,16 @@ class OmittedVariable(Report):
         )
 
     def summary(self) -> Summary:
+        at_level = self.robustness_value_at_level
         level = f"{100 * self.level:g}%"
         lines = {
             "Estimate": f"{self.sensitivity.value:.4g}",
             "Confounder": f"cf_y = {self.cf_y:g}, cf_d = {self.cf_d:g}, rho = {self.rho:g}",
             "Bounds": "{:.4g} to {:.4g}".format(*self.bounds),
             f"{level} bounds": "{:.4g} to {:.4g}".format(*self.confidence_bounds),
-            "Robustness value": f"{self.robustness_value:.1%} ({self.robustness_value_at_level:.1%} at {level})",
+            "Robustness value": f"{self.robustness_value:.1%} ({at_level:.1%} at {level})",
         }
         pattern = "cf_y = {cf_y:.2g}, cf_d = {cf_d:.2g}: {lower:.4g} to {upper:.4g}"
         for name, row in self.benchmarks.iterrows():
-            lines[f"As strong as {name}"] = (
-                "cf_y = {cf_y:.2g}, cf_d = {cf_d:.2g}: {lower:.4g} to {upper:.4g}".format(**row)
-            )
+            lines[f"As strong as {name}"] = pattern.format(**row)
         return Summary.of("Sensitivity to an omitted confounder", lines)

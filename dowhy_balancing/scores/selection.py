@@ -16,21 +16,15 @@ def select_twice(X: Array, arms: Array, y: Array) -> Array:
     # Both arms help to find the columns. Their slopes are then fitted in one arm alone.
     means = np.array([X[arms == arm].mean(axis=0) for arm in (0, 1)])
     within, centred = X - means[arms], y - np.array([y[arms == arm].mean() for arm in (0, 1)])[arms]
-    for_outcome = _best_subset(within, centred, _lasso_start(X, arms, y))
+    for_outcome = _best_subset(within, centred, _lasso_start(X, y))
     threshold = ndtri(1 - 0.1 / (2 * width * np.log(rows))) ** 2
     for_treatment = _stepwise(X, arms - arms.mean(), np.empty(0, dtype=int), threshold)[0]
     return np.r_[for_outcome, np.setdiff1d(for_treatment, for_outcome, assume_unique=True)]
 
 
-def _lasso_start(X: Array, arms: Array, y: Array) -> Array:
-    """The columns of a generous lasso. The treatment is penalised like any other column here.
-
-    Left free, it would take up what the confounders share, and hide them.
-    """
-    both = np.c_[X, arms]
-    path = fit_path(both, y, penalty_grid(both, y, False, True, 12).clip(min=1e-3), False, True, goal=1e-5)[
-        :, 1:-1
-    ]
+def _lasso_start(X: Array, y: Array) -> Array:
+    """The columns of a generous lasso, without the treatment: it would take up what confounders share."""
+    path = fit_path(X, y, penalty_grid(X, y, False, True, 12).clip(min=1e-3), False, True, goal=1e-5)[:, 1:]
     slopes = path[np.count_nonzero(path, axis=1) <= 0.6 * len(y)][-1]
     return np.argsort(-np.abs(slopes))[: min(int(np.count_nonzero(slopes)), len(y) // 3)]
 

@@ -1,15 +1,18 @@
 """Tests balance on functions that the weights were not asked to balance."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import ndtri, stdtr
+from scipy.special import chdtrc, ndtr, ndtri, stdtr
 
 from .._types import Array
-from ..features import as_blocks
+from ..data import Covariates
+from ..features import FeatureBlock, as_blocks
 from ..features.basis import Basis, CentredDesign
 from ..features.doses import Crossed, Dose
 from ..features.probes import Probes
@@ -21,14 +24,16 @@ from ..inference.ridge import RidgeFit
 from ..inference.summary import Report, Summary
 from ..solver.loss import gram
 from .estimate import Estimate
+from .predict import arm_weights
 from .quantiles import estimate_for
+from .weighting import Weighting
 
 
 @dataclass(frozen=True, repr=False)
 class BalanceTest(Report):
     """If the weights are the true Riesz representer, they balance every function up to chance."""
 
-    #: For the largest of the statistics, allowing for how many there are and how they correlate.
+    #: For all the functions together, allowing for how many there are and how they correlate.
     p_value: float
     #: Each function's imbalance in SDs and its z statistic, worst first.
     table: pd.DataFrame
@@ -56,14 +61,29 @@ class BalanceTest(Report):
 
 def run_balance_test(estimate: Estimate, features: Any, std_error: float) -> BalanceTest:
     weighting, clusters = estimate.weighting, estimate.analysis.clusters
-    blocks = [Probes()] if features is None else list(as_blocks(features))
+    blocks: list[FeatureBlock] = [Probes()] if features is None else list(as_blocks(features))
     if weighting.arms[0].arm is None:
         blocks = [Crossed(inner=block, dose=Dose()) for block in blocks]
     probes = Basis(blocks, weighting.basis.reference, None)
-    gaps, influence = np.zeros(probes.width - 1), np.zeros((len(weighting.sample), probes.width - 1))
-    dof = np.inf
-    for arm in (arm for arm in weighting.reweighted if arm.coefficient):
-        dof = min(dof, _add_arm(arm, probes, gaps, influence))
+    analysis = estimate.analysis
+    augmented = replace(analysis, cross_fitting=analysis.cross_fitting or CrossFitting("auto"))
+    corrected = estimate if estimate.model else estimate_for(weighting, estimate.outcome, augmented)
+    plain = estimate_for(weighting, estimate.outcome, replace(analysis, cross_fitting=None))
+
+    def probe(arm: WeightedArm, table: Covariates, rows: Array) -> Array:
+        """The outcome model's prediction, which is the function that matters most; then the others."""
+        values = CentredDesign(probes, table, rows, np.zeros(probes.width)).take(np.arange(probes.width))
+        values[:, 0] = 0.0
+        if corrected.model is not None and arm.arm is not None and features is None:
+            own_rows = table.values is weighting.sample.covariates.values
+            values[:, 0] = corrected.model.predict(arm.arm, table, rows, own_rows) / (
+                estimate.outcome.std() or 1.0
+            )
+        return values
+
+    gaps, influence = np.zeros((2, probes.width)), np.zeros((len(weighting.sample), probes.width))
+    arms = [arm for arm in weighting.reweighted if arm.coefficient]
+    dof = min(_add_arm(weighting, arm, partial(probe, arm), gaps, influence) for arm in arms)
     if clusters is not None:
         influence = (
             sparse.csr_array((np.ones(len(clusters)), (clusters, np.arange(len(clusters))))) @ influence
@@ -73,24 +93,26 @@ def run_balance_test(estimate: Estimate, features: Any, std_error: float) -> Bal
     covariance = influence.T @ influence
     spread = np.sqrt(covariance.diagonal())
     tested = np.flatnonzero(spread > 1e-7)  # The others lie in the span of what was balanced.
-    z = -np.sign(gaps[tested]) * ndtri(stdtr(dof, -np.abs(gaps[tested]) / spread[tested]).clip(min=1e-300))
-    names = pd.Index([probes.labels[j + 1][0] for j in tested], name="function")
-    table = pd.DataFrame({"imbalance": gaps[tested], "z": z}, names).sort_values(
+    z = -np.sign(gaps[1, tested]) * ndtri(
+        stdtr(dof, -np.abs(gaps[1, tested]) / spread[tested]).clip(min=1e-300)
+    )
+    names = pd.Index([probes.labels[j][0] if j else "the predicted outcome" for j in tested], name="function")
+    table = pd.DataFrame({"imbalance": gaps[0, tested], "z": z}, names).sort_values(
         "z", key=np.abs, ascending=False
     )
     correlation = covariance[tested][:, tested] / np.outer(spread[tested], spread[tested])
-
-    analysis = estimate.analysis
-    augmented = replace(analysis, cross_fitting=analysis.cross_fitting or CrossFitting("auto"))
-    corrected = estimate if estimate.model else estimate_for(weighting, estimate.outcome, augmented)
-    plain = estimate_for(weighting, estimate.outcome, replace(analysis, cross_fitting=None))
-    return BalanceTest(
-        _chance_of_more(np.abs(z), correlation), table, plain.value - corrected.value, std_error
-    )
+    p_value = _combined(z, correlation, has_outcome=0 in tested)
+    return BalanceTest(p_value, table, plain.value - corrected.value, std_error)
 
 
-def _add_arm(arm: WeightedArm, probes: Basis, gaps: Array, influence: Array) -> float:
-    """Adds the arm's imbalance in what its own features leave of each probe, and its influence values."""
+def _add_arm(
+    weighting: Weighting,
+    arm: WeightedArm,
+    probe: Callable[[Covariates, Array], Array],
+    gaps: Array,
+    influence: Array,
+) -> float:
+    """Adds the arm's imbalance in each probe, its test statistic, and the latter's influence values."""
     design, population = arm.design, arm.population
     assert design is not None
     columns, ridge = np.flatnonzero(design.basis.factor), design.basis.limits.penalty
@@ -102,41 +124,70 @@ def _add_arm(arm: WeightedArm, probes: Basis, gaps: Array, influence: Array) -> 
     focus = np.abs(arm.shares) if arm.dual is None else arm.dual.curvature
     focus = tempered(focus, min(0.7 * len(focus), 200))
     focus = focus * (focus.sum() / (focus @ focus))
-    inverse = np.linalg.inv(gram(matrix, focus) + np.diag(ridge[columns] + 1e-9 * focus.sum()))
+    prior = np.diag(ridge[columns] + 1e-9 * focus.sum())
+    inverse = np.linalg.inv(gram(matrix, focus) + prior)
 
-    probed, every = (
-        CentredDesign(probes, design.covariates, arm.rows, np.zeros(probes.width)),
-        np.arange(1, probes.width),
+    def linear(coefficients: Array, table: Covariates, rows: Array) -> Array:
+        padded = np.zeros((design.basis.width, coefficients.shape[1]))
+        padded[columns] = coefficients
+        return design.predict(padded, table, rows)
+
+    def damping(table: Covariates, rows: Array) -> Array:
+        if arm.arm is None or arm.dual is None or weighting.sample.base_weights is not None:
+            return np.ones((len(rows), 1))
+        return 1 / (1 + np.abs(arm_weights(arm, table, rows)[0]))[:, None]
+
+    def over_target(function: Callable[[Covariates, Array], Array]) -> Array:
+        terms = [
+            np.reshape(factor, (-1, 1)) * function(table, population.rows)
+            for factor, table in population.terms
+        ]
+        return np.sum(terms, axis=0)
+
+    # A few heavy weights would drown the test. So each probe is shrunk where the weights are large, after
+    # taking out what the balanced features say of it. For a logistic model that is the score test.
+    values, shrunk = probe(design.covariates, arm.rows), damping(design.covariates, arm.rows)
+    mass = (np.abs(arm.shares) * shrunk[:, 0]) * len(arm.rows)
+    explained = np.linalg.solve(gram(matrix, mass) + prior, matrix.T @ (values * mass[:, None]))
+    damped = shrunk * (values - matrix @ explained)
+    coefficients = inverse @ (matrix.T @ (damped * focus[:, None]))
+    left = damped - matrix @ coefficients
+    wanted = over_target(
+        lambda *at: damping(*at) * (probe(*at) - linear(explained, *at)) - linear(coefficients, *at)
     )
-    values = probed.take(every)
-    coefficients = np.zeros((design.basis.width, len(every)))
-    coefficients[columns] = inverse @ (matrix.T @ (values * focus[:, None]))
-    left = values - matrix @ coefficients[columns]
-    wanted = sum(
-        np.reshape(factor, (-1, 1))
-        * (
-            replace(probed, covariates=table, rows=population.rows).take(every)
-            - design.predict(coefficients, table, population.rows)
-        )
-        for factor, table in population.terms
-    )
-    fit = RidgeFit(coefficients, ridge, inverse, 1.0, focus, len(columns))
+
+    fit = RidgeFit(coefficients, prior.diagonal(), inverse, 1.0, focus, len(columns))
     scale, dof = corrected_noise(arm.shares, np.ones(len(focus)), fit, matrix, None)
     sign, mean = np.sign(arm.coefficient), population.shares @ wanted
-    gaps += sign * (arm.shares @ left - mean)
-    influence[arm.rows] += sign * scale[:, None] * left
+    gaps += sign * np.array(
+        [arm.shares @ values - population.shares @ over_target(probe), arm.shares @ left - mean]
+    )
+    noise = scale[:, None] * left
+    if arm.arm is not None and arm.dual is not None:
+        # An arm that happens to lack a rare cell shows no variance there. The target's rows tell what it
+        # would be.
+        weights = 1 / damping(population.covariates, population.rows)[:, 0] - 1
+        expected = (population.shares * weights / len(arm.rows)) @ (wanted - mean) ** 2
+        seen = np.einsum("ij,ij->j", noise, noise)
+        noise *= np.sqrt(np.clip(expected / np.maximum(seen, 1e-300), 1.0, 100.0))
+    influence[arm.rows] += sign * noise
     if population.internal:
         influence[population.rows] -= sign * population.shares[:, None] * (wanted - mean)
     return dof
 
 
-def _chance_of_more(statistics: Array, correlation: Array) -> float:
-    """The chance that the largest of normal statistics with this correlation is as large as was seen."""
-    if not len(statistics):
+def _combined(z: Array, correlation: Array, has_outcome: bool) -> float:
+    """Cauchy's combination of three tests: of the largest statistic, of all together, and of the
+    outcome's."""
+    if not len(z):
         return 1.0
     values, vectors = np.linalg.eigh(correlation)
-    draws = (
-        np.random.default_rng(0).normal(size=(5000, len(values))) @ (vectors * np.sqrt(values.clip(min=0))).T
-    )
-    simulated = (np.count_nonzero(np.abs(draws).max(axis=1) >= statistics.max()) + 1) / (len(draws) + 1)
-    return float(min(simulated, 2 * len(statistics) * stdtr(1e12, -statistics.max())))
+    draws = np.random.default_rng(0).normal(size=(5000, len(z))) @ (vectors * np.sqrt(values.clip(min=0))).T
+    simulated = (np.count_nonzero(np.abs(draws).max(axis=1) >= np.abs(z).max()) + 1) / (len(draws) + 1)
+    firm = values > 0.02  # The smallest eigenvalues are too poorly estimated to divide by.
+    tests = [
+        min(simulated, 2 * len(z) * ndtr(-np.abs(z).max())),
+        chdtrc(firm.sum(), ((z @ vectors[:, firm]) ** 2 / values[firm]).sum()),
+        *([2 * ndtr(-abs(z[0]))] if has_outcome else []),
+    ]
+    return float(np.arctan2(1, np.mean(1 / np.tan(np.pi * np.clip(tests, 1e-300, 0.99)))) / np.pi)

@@ -170,7 +170,13 @@ class Estimate:
         elif joint and isinstance(joint.problem.design, SignedDesign) and self.model is None:
             found = joint_sandwich_errors(self.weighting.arms, joint, self.outcome)
         else:
-            found = [sandwich_error(each.arm, each.response) for each in self.arms]
+            # Energy weights all but interpolate, so their linearisation leaves no residuals. Like WeightIt,
+            # take them as fixed.
+            fixed = self.weighting.recipe.method.coupling == "distance"
+            found = [
+                sandwich_error(replace(each.arm, dual=None) if fixed else each.arm, each.response)
+                for each in self.arms
+            ]
         for at, each in enumerate(self.arms):
             arm, sampling = each.arm, found[at].sampling
             if each.imputed is not None:

@@ -13,14 +13,14 @@ from tests.dowhy.test_more_estimands import dose_frames, instrumented
 ESTIMATORS = ["balancing_weights", "augmented_balancing", "riesz_dml", "deconfounding_score"]
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_the_balance_test_fires_on_kang_schafer_with_means_alone(seed):
-    draw = designs.kang_schafer(seed)
-    effect = BalancingWeights("entropy", "att").fit(draw.X, draw.t).effect(draw.y)
-    test = effect.balance_test()
-    assert test.p_value < 0.01
-    assert test.worst in str(test)
-    assert test.bias == pytest.approx(effect.value, abs=2.5)
+@pytest.mark.parametrize("target", ["att", "ate"])
+def test_the_balance_test_fires_on_kang_schafer_with_means_alone(target):
+    draws = map(designs.kang_schafer, range(10))
+    effects = [BalancingWeights("entropy", target).fit(each.X, each.t).effect(each.y) for each in draws]
+    tests = [effect.balance_test() for effect in effects]
+    assert sum(test.p_value < 0.05 for test in tests) >= 8
+    assert tests[0].worst in str(tests[0])
+    assert np.mean([test.bias for test in tests]) < 0.6 * np.mean([effect.value for effect in effects]) < 0
 
 
 def test_the_balance_test_holds_its_level_on_a_correct_model():

@@ -109,7 +109,9 @@ def test_a_continuous_treatment(target):
     assert learner.coef_ == pytest.approx([0.5], abs=0.1)
     assert learner.ate(T0=1, T1=3) == pytest.approx(2 * 1.57, abs=0.2)
     assert learner.effect_interval(W[:5, 2:])[0].shape == (5,)
-    assert learner.score(y, t, W[:, 2:], W[:, :2]) == pytest.approx(learner.score_, rel=0.3)
+    W, t, y = dosed(3000, seed=1)
+    flat = y - t * W[:, 2] / 2
+    assert learner.score(y, t, W[:, 2:], W[:, :2]) < learner.score(flat, t, W[:, 2:], W[:, :2])
 
 
 def test_a_featurizer_and_refitting_the_final_stage():

@@ -15,7 +15,7 @@ BROKEN_FORMULA = r"_pay in $\nonsense{$"
 
 @pytest.fixture(autouse=True)
 def never_shown(monkeypatch):
-    monkeypatch.setattr(plt, "show", None)
+    monkeypatch.setattr(plt, "show", lambda: pytest.fail("A plot called show."))
     yield
     plt.close("all")
 
