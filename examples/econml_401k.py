@@ -17,6 +17,7 @@ for estimator in (
     RieszDML(),  # After.
 ):
     estimator.fit(Y, T, X=X, W=W)
-    low, high = estimator.ate_interval(X)
+    low, high = estimator.ate_interval(X.to_numpy())
     print(f"{type(estimator).__name__}: {estimator.ate(X):.1f} thousand dollars ({low:.1f} to {high:.1f})")
-    print(estimator.summary(), "\n")
+
+print(estimator.summary())

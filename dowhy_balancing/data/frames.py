@@ -6,6 +6,8 @@ import narwhals.stable.v1 as narwhals
 import numpy as np
 import pandas as pd
 
+from ..errors import DataError
+
 
 def as_pandas(data: Any) -> Any:
     """The pandas form of a frame or series that narwhals knows. Anything else is returned as it is."""
@@ -13,7 +15,9 @@ def as_pandas(data: Any) -> Any:
         return data
     foreign = narwhals.from_native(data, allow_series=True, pass_through=True)
     if isinstance(foreign, narwhals.LazyFrame):
-        foreign = foreign.collect()
+        raise DataError(
+            "The data are a lazy frame, and must be in memory. Call .collect() or .compute() on them."
+        )
     if isinstance(foreign, narwhals.Series):
         return _series(foreign)
     if isinstance(foreign, narwhals.DataFrame):

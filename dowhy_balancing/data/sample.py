@@ -178,9 +178,12 @@ def _refuse_among_covariates(vector: pd.Series | Array, subject: str, covariates
     name = getattr(vector, "name", None)
     if name is None or covariates.index is None or name not in covariates.sources:
         return
-    # A default name such as 0 can belong to two different columns, so for those the values decide.
+    # A name survives a transformation such as log(y), so it decides. But a default name such as 0 can belong
+    # to two different columns, so for those the values decide.
     if not isinstance(name, str):
         column = covariates.decoded()[name].to_numpy()
         if not np.array_equal(column, np.asarray(vector)):
             return
-    raise DataError(f"{subject} is also among the covariates. Remove it from them.")
+    raise DataError(
+        f"{subject} is also among the covariates. Remove it from them, or rename it if it only shares a name."
+    )
