@@ -123,8 +123,10 @@ def _add_arm(
     matrix = design.take(columns)
     focus = np.abs(arm.shares) if arm.dual is None else arm.dual.curvature
     focus = tempered(focus, min(0.7 * len(focus), 200))
-    focus = focus * (focus.sum() / (focus @ focus))
-    prior = np.diag(ridge[columns] + 1e-9 * focus.sum())
+    focus = focus / focus.mean()
+    # A penalty leaves some imbalance in its features on purpose, and that is no evidence against the
+    # weights. So the features are taken out of each probe almost whole, under a far lighter ridge.
+    prior = np.diag(ridge[columns] / 100 + 1e-9 * focus.sum())
     inverse = np.linalg.inv(gram(matrix, focus) + prior)
 
     def linear(coefficients: Array, table: Covariates, rows: Array) -> Array:
