@@ -1,6 +1,8 @@
 """``backdoor.deconfounding_score``."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import pandas as pd
@@ -16,12 +18,14 @@ _OPTIONS = tuple(DeconfoundingScore().get_params())
 
 @dataclass
 class _Found:
-    effect: Effect
+    value: float
     unadjusted: float
+    #: A refuter never asks for the interval, which costs more than the estimate.
+    with_interval: Callable[[], Effect]
 
-    @property
-    def value(self) -> float:
-        return self.effect.value
+    @cached_property
+    def effect(self) -> Effect:
+        return self.with_interval()
 
 
 class DeconfoundingScoreEstimator(PluginEstimator):
@@ -38,9 +42,11 @@ class DeconfoundingScoreEstimator(PluginEstimator):
         )
         score = DeconfoundingScore(**settings).fit(question.covariates, question.treatment, question.outcome)
         options = {name: self.options[name] for name in ("estimator", "adjust") if name in self.options}
-        effect = score.effect(cluster=question.column(self.options.get("cluster"), "cluster"), **options)
+        effect = partial(
+            score.effect, cluster=question.column(self.options.get("cluster"), "cluster"), **options
+        )
         arms, y = score._indices.arms, score._indices.y
-        return _Found(effect, y[arms == 1].mean() - y[arms == 0].mean()), score
+        return _Found(score._value(**options), y[arms == 1].mean() - y[arms == 0].mean(), effect), score
 
     def _generate_bootstrap_estimates(self, data: pd.DataFrame, *arguments: Any) -> Any:
         # The error of such a score is mostly bias, which resampling does not show.

@@ -20,6 +20,7 @@ from ..errors import DataError, unknown_name
 from ..estimands import resolve_target
 from ..features.reference import Reference
 from ..inference.effect import Effect
+from ..inference.outcome import CrossFitting
 from ..inference.variance import Uncertainty, sum_of_products
 from ..methods import resolve_method
 from ..weighting.diagnosed import Diagnosed
@@ -189,6 +190,21 @@ class DeconfoundingScore(Diagnosed, BaseEstimator):
         adjust
             "covariates" gives the paper's baselines, which use the two indices as they are.
         """
+        value = self._value(estimator, adjust)
+        title = f"{self.target.upper()} by {estimator} on " + (
+            f"the score at {self.position:g}" if adjust == "score" else "the covariates"
+        )
+        used = np.count_nonzero(self.coef_.to_numpy().any(axis=1))
+        details = {"Covariates in the score": f"{used:,} of {len(self.coef_):,}"}
+        if not (estimator == "regression" and self._is_default):
+            return PointEstimate(value, Uncertainty(np.zeros(0), np.inf), title, details)
+        clusters = None if cluster is None else self._sample.clusters(cluster)
+        weighting, analysis = self._single(), Analysis(clusters=clusters)
+        uncertainty = replace(self._uncertainty(value, clusters), bias=self._curvature_bias(weighting))
+        estimate = _ScoreEstimate(weighting, self._indices.y, analysis, known=uncertainty)
+        return Effect(value, uncertainty, title, details, Robustness(estimate))
+
+    def _value(self, estimator: str = "regression", adjust: str = "score") -> float:
         check_is_fitted(self, "coef_")
         if estimator not in ESTIMATORS:
             raise ValueError(unknown_name("estimator", estimator, ESTIMATORS))
@@ -207,18 +223,19 @@ class DeconfoundingScore(Diagnosed, BaseEstimator):
                 imputed = on_the_score(z, indices.y, source, estimator)
             share = np.mean(~source) if self.target == "ate" else 1.0
             value += share * (1 - 2 * arm) * (indices.y[~source].mean() - imputed)
+        return float(value)
 
-        title = f"{self.target.upper()} by {estimator} on " + (
-            f"the score at {self.position:g}" if adjust == "score" else "the covariates"
-        )
-        used = np.count_nonzero(self.coef_.to_numpy().any(axis=1))
-        details = {"Covariates in the score": f"{used:,} of {len(self.coef_):,}"}
-        if not has_interval:
-            return PointEstimate(float(value), Uncertainty(np.zeros(0), np.inf), title, details)
-        clusters = None if cluster is None else self._sample.clusters(cluster)
-        uncertainty = self._uncertainty(value, clusters)
-        estimate = _ScoreEstimate(self._single(), indices.y, Analysis(clusters=clusters), known=uncertainty)
-        return Effect(float(value), uncertainty, title, details, Robustness(estimate))
+    def _curvature_bias(self, weighting: Weighting) -> float:
+        """What a linear index misses: the correction of equation 9, from a flexible outcome model.
+
+        With more covariates than an arm has rows, no model could tell curvature from noise.
+        """
+        y, sample = self._indices.y, self._sample
+        if min(map(len, sample.treatment.arms)) < max(sample.covariates.width, 20):
+            return 0.0
+        flexible = Analysis(CrossFitting("auto", random_state=self.random_state))
+        corrected = Estimate(weighting, y, flexible, flexible.outcome_model(weighting, y))
+        return Estimate(weighting, y, flexible).value - corrected.value
 
     @property
     def _is_default(self) -> bool:
@@ -287,7 +304,7 @@ class DeconfoundingScore(Diagnosed, BaseEstimator):
             rows.append(
                 {
                     "position": position,
-                    "estimate": score.effect(estimator).value,
+                    "estimate": score._value(estimator),
                     "divergence": overlap_divergence(z, focal),
                     "bias": (1 - 2 * arm) * bias,
                     "bias_bound": bound,

@@ -192,3 +192,13 @@ def test_econml_learners_fit_a_score_in_each_fold_and_refuse_intervals(learner):
     ):
         with pytest.raises(ValueError, match="no valid interval"):
             ask()
+
+
+def test_the_interval_prices_the_curvature_that_a_linear_index_misses():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 4))
+    t = rng.random(3000) < 0.2 + 0.5 * (np.abs(X[:, 0]) > 1)
+    effect = DeconfoundingScore().fit(X, t, t + np.abs(X[:, 0]) + X[:, 1] + rng.normal(size=3000)).effect()
+    assert effect.value > 1.3
+    assert effect.bias == pytest.approx(effect.value - 1, abs=0.15)
+    assert effect.conf_int(0.99)[0] < 1
