@@ -106,12 +106,46 @@ def kernels():
     show("Kernels", [*rows, stated("lipschitz 4,000 x 10", fit, None)])
 
 
-def through_dowhy():
+def default():
+    rows = []
+    for n in (10_000, 100_000, 1_000_000):
+        X, t = designs.timing_data(n, 50)
+        memory = peak_bytes(partial(BalancingWeights(target="att").fit, X, t)) / X.nbytes
+        row = compared(f"auto {n:,} x 50", 1, ours(X, t), calibration(X, t, "ENTROPY"))
+        rows.append(row | {"memory/input": memory})
+    show("The default, against a peer on means alone", rows)
+
+
+def job_training():
     from dowhy import CausalModel
 
     data = designs.nsw_cps()
     model = CausalModel(data, "treat", "re78", common_causes=list(data.columns.drop(["treat", "re78"])))
-    estimand = model.identify_effect(proceed_when_unidentifiable=True)
+    return data, model, model.identify_effect(proceed_when_unidentifiable=True)
+
+
+def refuters():
+    def refits(refuter, name, **method_params):
+        data, model, estimand = job_training()
+        estimate = model.estimate_effect(
+            estimand, f"backdoor.{name}", target_units="att", method_params=method_params
+        )
+        # DoWhy leaves its scores in the frame, and would reuse them in place of a refit.
+        data.drop(columns="propensity_score", errors="ignore", inplace=True)
+        options = {"num_simulations": 100, "placebo_type": "permute", "random_seed": 0}
+        return seconds(lambda: model.refute_estimate(estimand, estimate, refuter, **options))[0], None
+
+    rows = []
+    for refuter in ("placebo_treatment_refuter", "data_subset_refuter"):
+        peer = *refits(refuter, "propensity_score_weighting"), "propensity_score_weighting"
+        for method, target in (("entropy", 2), ("auto", 1)):
+            mine = refits(refuter, "balancing_weights", method=method)
+            rows.append(compared(f"{refuter}, {method}", target, mine, peer))
+    show("100 refits on NSW+CPS", rows)
+
+
+def through_dowhy():
+    _, model, estimand = job_training()
 
     def interval(name):
         estimate = model.estimate_effect(
@@ -139,7 +173,9 @@ PARTS = {
     "exact": exact,
     "tolerances": tolerances,
     "kernels": kernels,
+    "default": default,
     "dowhy": through_dowhy,
+    "refuters": refuters,
     "start-up": start_up,
 }
 
