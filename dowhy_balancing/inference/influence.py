@@ -19,7 +19,7 @@ from ..solver.loss import gram
 from .approximation import unmodelled_bias
 from .arm import Dual, WeightedArm
 from .concentration import tempered
-from .noise import corrected_noise
+from .noise import corrected_noise, jackknife_noise
 from .ridge import fit_ridge
 from .selection import regression_columns
 
@@ -111,7 +111,11 @@ def corrected_error(arm: WeightedArm, y: Array, explained: Array | None, cluster
     imbalance[0] = 0.0
     direction = fit.inverse @ imbalance
     shares = arm.shares - fit.weights * (matrix @ direction)
-    noise, dof = corrected_noise(shares, y - matrix @ fit.coefficients, fit, matrix, clusters)
+    residuals = y - matrix @ fit.coefficients
+    noise, dof = corrected_noise(shares, residuals, fit, matrix, clusters)
+    if arm.arm is None and arm.dual is not None and arm.dual.problem.normalised and clusters is None:
+        # A slope's response and its features both grow with the dose, so the noise is far from even.
+        noise = jackknife_noise(shares, residuals, fit, matrix)
     unsure = sum(fit.noise * fit.ridge[group] @ direction[group] ** 2 for group in shrunk)
     unsure += unmodelled_bias(arm, columns, matrix, y, explained, fit) ** 2
 

@@ -26,6 +26,11 @@ def corrected_noise(
     return np.copysign(scale, shares) * residuals, max(kept.sum() ** 2 / max(kept @ pooled, 1e-300), 1.0)
 
 
+def jackknife_noise(shares: Array, residuals: Array, fit: RidgeFit, matrix: Array) -> Array:
+    """The same from leave-one-out residuals, for a response that varies most where leverage is highest."""
+    return shares * residuals / (1 - _leverage(fit, matrix, shares).clip(max=0.9))
+
+
 def _leverage(fit: RidgeFit, matrix: Array, shares: Array) -> Array:
     if len(shares) <= _HEAVIEST or matrix.shape[1] == 1:
         return fit.leverage(matrix, np.arange(len(shares)))
