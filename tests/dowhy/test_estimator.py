@@ -1,3 +1,4 @@
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -160,7 +161,7 @@ def test_general_adjustment_uses_its_own_set():
 
 def test_an_empty_adjustment_set():
     X, t, y = datasets.simulated()
-    model, estimand = modelled(X[[]], t, y, graph="digraph {treated -> outcome}")
+    model, estimand = modelled(X[[]], t, y, graph=nx.DiGraph([("treated", "outcome")]))
     assert model.estimate_effect(estimand, METHOD).value == pytest.approx(y.groupby(t).mean().diff()[1])
 
 
