@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -85,9 +85,11 @@ class Estimate:
             level = y.mean() if arm.arm is None else 0.0
             imputed = arm.population.apply(lambda table, rows: np.full(len(rows), level)) if level else None
             return ArmEstimate(arm, y - level, imputed=imputed)
-        population = arm.population
-        explained = self.model.predict(arm.arm, self.weighting.sample.covariates, arm.rows)
-        imputed = population.apply(partial(self.model.predict, arm.arm, own_rows=population.internal))
+        population, predict, held = arm.population, self.model.predict, self.weighting.as_modelled
+        explained = predict(arm.arm, held(self.weighting.sample.covariates), arm.rows)
+        imputed = population.apply(
+            lambda table, rows: predict(arm.arm, held(table), rows, population.internal)
+        )
         if self.weighting.joint and isinstance(self.weighting.estimand, ATO):
             # Overlap weights meet at their pooled mean, which is not the population that influence follows.
             pooled = self.weighting.joint.problem.base * self.weighting.joint.solution.weights

@@ -1,7 +1,6 @@
 """The doubly robust score of each row, and what follows from it: conditional effects and sensitivity."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -50,9 +49,11 @@ def _scores(
     estimate: Estimate, sample: Sample, y: Array, riesz: Array, population: Population | None
 ) -> RowScores:
     weighting, everyone = estimate.weighting, np.arange(len(sample))
-    regression = partial(
-        _regression, weighting, estimate.model, sample is weighting.sample, skip=weighting.focal
-    )
+
+    def regression(table: Covariates, rows: Array) -> Array:
+        own_rows, table = sample is weighting.sample, weighting.as_modelled(table)
+        return _regression(weighting, estimate.model, own_rows, table, rows, weighting.focal)
+
     if weighting.is_slope:
         doses, own = sample.treatment.doses, weighting.sample.treatment
         assert doses is not None and own.doses is not None

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from .._types import Array
-from ..data import Sample
+from ..data import Covariates, Sample
 from ..diagnostics.balance import imbalance
 from ..estimands import ATE, Contrast, Estimand
 from ..features.basis import Basis
@@ -54,6 +54,17 @@ class Weighting:
     def compares_arms(self) -> bool:
         """Whether balance means that treated and controls, or dose and covariates, come into line."""
         return isinstance(self.estimand, Contrast) and not self.is_signed
+
+    def as_modelled(self, table: Covariates) -> Covariates:
+        """The table to give an outcome model. For an estimand at fixed doses, every row gets their mean.
+
+        A flexible model is jagged in the dose, and smooth weights cannot correct its error at a single
+        point. So the model accounts only for the covariates there, and the weights for the dose.
+        """
+        if self.sample.treatment.doses is None:
+            return table
+        doses = [np.asarray(each.doses) for _, each in self.arms[0].population.terms]
+        return table if any(map(np.ptp, doses)) else table.with_doses(np.mean([each[0] for each in doses]))
 
     @cached_property
     def slope_factors(self) -> Array:
