@@ -1,6 +1,7 @@
 """Labels as people type them: what counts as the same label, as a truth value, or as a number."""
 
 import re
+import unicodedata
 from collections.abc import Hashable
 from numbers import Real
 
@@ -18,7 +19,7 @@ def key_of(label: Hashable) -> Hashable:
     """The form in which labels are compared: without case or stray spaces, and with yes/no as 1/0."""
     if not isinstance(label, str):
         return label.item() if isinstance(label, np.number | np.bool_) else label
-    text = " ".join(label.split()).casefold()
+    text = " ".join(unicodedata.normalize("NFC", label).split()).casefold()
     return _TRUTH.get(text, text)
 
 
