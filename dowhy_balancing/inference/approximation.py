@@ -2,7 +2,7 @@
 
 No data can pin that bias down. But where neighbouring rows have similar residuals, such a part
 exists; and where the nonlinear features removed bias, it probably hides more. The allowance assumes
-that it confounds as strongly, for each unit of its SD, as the nonlinear part that was modelled.
+that it confounds twice as strongly, for each unit of its SD, as the nonlinear part that was modelled.
 """
 
 from dataclasses import replace
@@ -22,6 +22,27 @@ from .ridge import RidgeFit
 _ROWS = 1200
 #: Neighbours lie apart, and so share only some of their lack of fit. This assumes half.
 _SHARED = 0.5
+#: The features fit worst where rows are few, which is also where the arms differ most. Equal strength
+#: therefore covers too little, and the margin costs nothing where there is no misfit.
+_STRENGTH = 2.0
+#: An outcome model is taken to leave this much bias, for each unit that it removes.
+_UNLEARNT = 0.75
+
+
+def _goes_beyond_means(arm: WeightedArm) -> bool:
+    if arm.design is None or arm.dual is None or arm.arm is None:
+        return False
+    first, *others = (isinstance(part.expansion, Identity) for part in arm.design.basis.parts)
+    return first and not all(others)
+
+
+def unlearnt_bias(arm: WeightedArm, correction: float) -> float:
+    """The likely bias after an outcome model has moved the arm's mean by `correction`.
+
+    What nonlinear features left unbalanced lies where rows are few, so a model learns only part of it.
+    Its residuals then show no misfit, although some bias remains.
+    """
+    return _UNLEARNT * abs(correction) if _goes_beyond_means(arm) else 0.0
 
 
 def unmodelled_bias(
@@ -32,12 +53,7 @@ def unmodelled_bias(
     `matrix` holds the columns `used` of the arm's design.
     """
     design, dual, shares = arm.design, arm.dual, arm.shares
-    if design is None or dual is None or arm.arm is None:
-        return 0.0
-    first, *others = design.basis.parts
-    if all(isinstance(part.expansion, Identity) for part in others):
-        return 0.0
-    if not isinstance(first.expansion, Identity):
+    if design is None or dual is None or not _goes_beyond_means(arm):
         return 0.0
     fitted = matrix @ fit.coefficients
     misfit = _lack_of_fit(design, shares, matrix, y - fitted, fit)
@@ -46,7 +62,7 @@ def unmodelled_bias(
 
     if explained is not None:
         fitted = fitted + explained
-    columns = used[used < first.span.stop]
+    columns = used[used < design.basis.parts[0].span.stop]
     linear = matrix[:, : len(columns)]
     on_means = replace(
         dual.problem,
@@ -58,7 +74,7 @@ def unmodelled_bias(
     curved = fitted - linear @ slopes
     removed = (shares - on_means.base * solve(on_means, precision=1e-6).weights) @ curved
     modelled = np.average(curved**2, weights=fit.weights)
-    return float(abs(removed) * np.sqrt(misfit / max(modelled, misfit)))
+    return float(_STRENGTH * abs(removed) * np.sqrt(misfit / max(modelled, misfit)))
 
 
 def _lack_of_fit(

@@ -9,6 +9,7 @@ import numpy as np
 from .._types import Array
 from ..errors import DataError, unknown_name
 from ..estimands import ATO
+from ..inference.approximation import unlearnt_bias
 from ..inference.arm import WeightedArm
 from ..inference.effect import Effect, Ratio
 from ..inference.influence import ArmError, corrected_error, joint_sandwich_errors, sandwich_error
@@ -62,6 +63,13 @@ class ArmEstimate:
     def mean(self) -> float:
         imputed = 0.0 if self.imputed is None else self.arm.population.shares @ self.imputed
         return float(self.offset + imputed + self.arm.shares @ self.response)
+
+    def corrected_error(self, clusters: Array | None) -> ArmError:
+        error = corrected_error(self.arm, self.response, self.explained, clusters)
+        if self.explained is None:
+            return error
+        correction = self.mean - self.arm.shares @ (self.response + self.explained)
+        return replace(error, bias_variance=error.bias_variance + unlearnt_bias(self.arm, correction) ** 2)
 
 
 @dataclass(frozen=True)
@@ -168,7 +176,7 @@ class Estimate:
         self.weighting.sample.covariates.check_unchanged()
         joint, clusters = self.weighting.joint, self.analysis.clusters
         if self.analysis.variance != "sandwich":
-            found = [corrected_error(each.arm, each.response, each.explained, clusters) for each in self.arms]
+            found = [each.corrected_error(clusters) for each in self.arms]
         elif joint and isinstance(joint.problem.design, SignedDesign) and self.model is None:
             found = joint_sandwich_errors(self.weighting.arms, joint, self.outcome)
         else:
