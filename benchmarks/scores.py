@@ -133,6 +133,7 @@ def default(runs=200):
     for name, design, count in [
         ("IHDP", designs.ihdp, 40),
         ("ACIC", designs.acic, 10),
+        ("Kang-Schafer", designs.kang_schafer, 20),
         ("linear", designs.linear, 200),
     ]:
         rows.append({"design": name, **simulate(partial(default_trial, design), count)})
