@@ -149,12 +149,8 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         check_is_fitted(self, "weights_")
         if self.missing != "drop":
             return self
-        gaps = np.any([np.isnan(self._sample.outcome(y, allow_gaps=True)) for y in outcomes], axis=0)
-        return (
-            copy.copy(self)._fit(self._sample.without(gaps, "with no outcome"), self._recipe())
-            if gaps.any()
-            else self
-        )
+        sample = self._sample.observed_on(*outcomes)
+        return self if sample is self._sample else copy.copy(self)._fit(sample, self._recipe())
 
     def _single(self) -> Weighting:
         check_is_fitted(self, "weights_")

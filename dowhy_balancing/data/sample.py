@@ -65,6 +65,11 @@ class Sample:
         left_out = (*self.left_out, (int(rows.sum()), reason))
         return replace(self.take(np.flatnonzero(~rows)), index=self.index, kept=kept, left_out=left_out)
 
+    def observed_on(self, *outcomes: Any) -> "Sample":
+        """Without the rows that lack any of `outcomes`. This very sample if none does."""
+        gaps = np.any([np.isnan(self.outcome(y, allow_gaps=True)) for y in outcomes], axis=0)
+        return self.without(gaps, "with no outcome") if gaps.any() else self
+
     def base(self, rows: Array) -> Array:
         """The shares that the dispersion of these rows' weights is measured from."""
         base = (

@@ -3,7 +3,6 @@
 from collections.abc import Hashable
 from typing import Any, ClassVar
 
-import numpy as np
 import pandas as pd
 
 from ..data.treatment import read_treatment
@@ -52,13 +51,10 @@ class BalancingWeightsEstimator(PluginEstimator):
         if model.penalty == "residual":
             model.penalty = model.residual_penalty(X, t, question.outcome, weights[0])
         recipe = model._recipe()
-        # One failed refit would abort a whole refuter, so a refit settles for its closest balance.
         sample = model._read(X, t, *weights)
-        if (
-            model.missing == "drop"
-            and (gaps := np.isnan(sample.outcome(question.outcome, allow_gaps=True))).any()
-        ):
-            sample = sample.without(gaps, "with no outcome")
+        if model.missing == "drop":
+            sample = sample.observed_on(question.outcome)
+        # One failed refit would abort a whole refuter, so a refit settles for its closest balance.
         return model._fit(sample, recipe, settle=self._is_refit)
 
     def _effect_options(self, question: Question) -> dict[str, Any]:

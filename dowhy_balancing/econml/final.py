@@ -145,6 +145,11 @@ class FinalStage:
         return float(np.average((errors**2).mean(axis=1), weights=sample_weight))
 
 
+def _error_over_sampled_rows(summary: Any) -> Array:
+    """EconML's standard error of a mean effect, with the sampling of the rows that it averages over."""
+    return np.sqrt(summary.mean_pred_stderr**2 + summary.pred.var(axis=0) / len(summary.pred))
+
+
 class PopulationInference(LinearModelFinalInference):
     """EconML's linear inference, but with averages over X that allow for X having been sampled."""
 
@@ -164,9 +169,7 @@ class PopulationInference(LinearModelFinalInference):
         ):
             result.mean_pred_stderr = np.full(self._d_y, overall)[()]
         else:
-            result.mean_pred_stderr = np.sqrt(
-                result.mean_pred_stderr**2 + result.pred.var(axis=0) / len(result.pred)
-            )
+            result.mean_pred_stderr = _error_over_sampled_rows(result)
         return result
 
     def ate_interval(self, X: Any = None, *, T0: Any = 0, T1: Any = 1, alpha: float = 0.05) -> Any:
@@ -177,9 +180,7 @@ class PopulationInference(LinearModelFinalInference):
         if X is None or self._is_the_fit(np.asarray(X, dtype=float)):
             result.mean_pred_stderr = np.sqrt(stage.overall_covariance.diagonal()).reshape(stage.shape)[()]
         else:
-            result.mean_pred_stderr = np.sqrt(
-                result.mean_pred_stderr**2 + result.pred.var(axis=0) / len(result.pred)
-            )
+            result.mean_pred_stderr = _error_over_sampled_rows(result)
         return result
 
     def const_marginal_ate_interval(self, X: Any = None, *, alpha: float = 0.05) -> Any:
