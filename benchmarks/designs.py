@@ -142,6 +142,14 @@ def wide(seed, n=500, p=1000):
     return Draw(X, t, t + X[:, :10].sum(axis=1) + rng.normal(size=n), 1.0, 1.0)
 
 
+def wide_curved(seed, n=500, p=1000):
+    """More covariates than rows, and an outcome that bends in one of two confounders. The effect is zero."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, p))
+    t = (rng.random(n) < expit(X[:, 0] + X[:, 1])).astype(int)
+    return Draw(X, t, 2 * np.exp(X[:, 0] / 1.5) + X[:, 1] + X[:, 2] + rng.normal(size=n), 0.0, 0.0)
+
+
 def ihdp(seed):
     """Hill's (2011) response surface B on the IHDP covariates, against the sample's own effects."""
     from econml.data.dgps import ihdp_surface_B

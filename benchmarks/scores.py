@@ -25,7 +25,8 @@ def slopes(shape):
     """Unit slopes of the outcome and of the treatment."""
     if shape == "paper":
         return np.pad(ALPHA, (0, 980)), np.pad(BETA, (0, 980))
-    both = 1 / np.arange(1, 1001) if shape == "1/j" else 1.0 * (np.arange(1000) < 100)
+    j = np.arange(1, 1001)
+    both = {"1/j": 1 / j, "1/sqrt(j)": j**-0.5, "100 equal": 1.0 * (j <= 100)}[shape]
     return both / np.linalg.norm(both), both / np.linalg.norm(both)
 
 
@@ -128,13 +129,16 @@ def default(runs=200):
         rows.append({"design": setting, **result, "paper's best": best})
     for shape in ("1/j", "100 equal"):
         errors = paper_errors("low overlap, high SNR", shape, 30, POSITIONS.values())
-        result = simulate(partial(default_trial, partial(paper_design, shape=shape)), 100)
+        result = simulate(partial(default_trial, partial(paper_design, shape=shape)), runs)
         rows.append({"design": shape, **result, "paper's best": np.sqrt((errors**2).mean()).min()})
     for name, design, count in [
+        ("1/sqrt(j)", partial(paper_design, shape="1/sqrt(j)"), runs),
+        ("wide and curved", designs.wide_curved, runs),
         ("IHDP", designs.ihdp, 40),
         ("ACIC", designs.acic, 10),
-        ("Kang-Schafer", designs.kang_schafer, 20),
-        ("linear", designs.linear, 200),
+        ("Kang-Schafer", designs.kang_schafer, runs),
+        ("skewed", designs.skewed, runs),
+        ("linear", designs.linear, runs),
     ]:
         rows.append({"design": name, **simulate(partial(default_trial, design), count)})
     show("The default score", rows)

@@ -26,7 +26,7 @@ _SHARED = 0.5
 #: therefore covers too little, and the margin costs nothing where there is no misfit.
 _STRENGTH = 2.0
 #: An outcome model is taken to leave this much bias, for each unit that it removes.
-_UNLEARNT = 0.75
+UNLEARNT = 0.75
 
 
 def _goes_beyond_means(arm: WeightedArm) -> bool:
@@ -42,7 +42,7 @@ def unlearnt_bias(arm: WeightedArm, correction: float) -> float:
     What nonlinear features left unbalanced lies where rows are few, so a model learns only part of it.
     Its residuals then show no misfit, although some bias remains.
     """
-    return _UNLEARNT * abs(correction) if _goes_beyond_means(arm) else 0.0
+    return UNLEARNT * abs(correction) if _goes_beyond_means(arm) else 0.0
 
 
 def unmodelled_bias(

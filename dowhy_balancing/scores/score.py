@@ -20,8 +20,7 @@ from ..errors import DataError, unknown_name
 from ..estimands import resolve_target
 from ..features.reference import Reference
 from ..inference.effect import Effect
-from ..inference.outcome import CrossFitting
-from ..inference.variance import Uncertainty, sum_of_products
+from ..inference.variance import Uncertainty
 from ..methods import resolve_method
 from ..weighting.diagnosed import Diagnosed
 from ..weighting.estimate import Analysis, Estimate
@@ -32,6 +31,7 @@ from .direction import blend
 from .divergence import confounding_bias, efficiency_bound, overlap_divergence
 from .estimators import ESTIMATORS, PointEstimate, from_models, on_the_score
 from .indices import Indices
+from .interval import score_uncertainty
 
 #: For each target, the arms (one is the treated) whose outcomes have to be imputed for the other arm.
 _SOURCES = {"att": (0,), "atc": (1,), "ate": (0, 1)}
@@ -200,7 +200,8 @@ class DeconfoundingScore(Diagnosed, BaseEstimator):
             return PointEstimate(value, Uncertainty(np.zeros(0), np.inf), title, details)
         clusters = None if cluster is None else self._sample.clusters(cluster)
         weighting, analysis = self._single(), Analysis(clusters=clusters)
-        uncertainty = replace(self._uncertainty(value, clusters), bias=self._curvature_bias(weighting))
+        shares = {arm: self._share(arm) for arm in self._slopes}
+        uncertainty = score_uncertainty(self._indices, shares, value, clusters)
         estimate = _ScoreEstimate(weighting, self._indices.y, analysis, known=uncertainty)
         return Effect(value, uncertainty, title, details, Robustness(estimate))
 
@@ -221,21 +222,12 @@ class DeconfoundingScore(Diagnosed, BaseEstimator):
                 imputed = from_models(indices.outcome(arm)(indices.X), odds, indices.y, source, estimator)
             else:
                 imputed = on_the_score(z, indices.y, source, estimator)
-            share = np.mean(~source) if self.target == "ate" else 1.0
-            value += share * (1 - 2 * arm) * (indices.y[~source].mean() - imputed)
+            value += self._share(arm) * (1 - 2 * arm) * (indices.y[~source].mean() - imputed)
         return float(value)
 
-    def _curvature_bias(self, weighting: Weighting) -> float:
-        """What a linear index misses: the correction of equation 9, from a flexible outcome model.
-
-        With more covariates than an arm has rows, no model could tell curvature from noise.
-        """
-        y, sample = self._indices.y, self._sample
-        if min(map(len, sample.treatment.arms)) < max(sample.covariates.width, 20):
-            return 0.0
-        flexible = Analysis(CrossFitting("auto", random_state=self.random_state))
-        corrected = Estimate(weighting, y, flexible, flexible.outcome_model(weighting, y))
-        return Estimate(weighting, y, flexible).value - corrected.value
+    def _share(self, arm: int) -> float:
+        """The share of the target for which this arm's outcome is imputed."""
+        return float(np.mean(self._indices.arms != arm)) if self.target == "ate" else 1.0
 
     @property
     def _is_default(self) -> bool:
@@ -263,28 +255,6 @@ class DeconfoundingScore(Diagnosed, BaseEstimator):
                 )
             arms.append(weighted)
         return Weighting(self._sample, estimand, plan.recipe, plan.basis, arms)
-
-    def _uncertainty(self, value: float, clusters: Array | None) -> Uncertainty:
-        """The imputed mean is linear in the outcomes, so the score's own error is part of the noise."""
-        indices = self._indices
-        influence, unsure, instability = np.zeros(len(indices.y)), 0.0, 0.0
-        for arm in self._slopes:
-            source, sign = indices.arms == arm, 1 - 2 * arm
-            share = np.mean(~source) if self.target == "ate" else 1.0
-            error = indices.mixed(arm).error(indices.X[~source].mean(axis=0))
-            gaps = sign * (indices.y - indices.outcome(arm)(indices.X))[~source]
-            influence[~source] += share * (gaps - value) / (len(gaps) - 0.5)
-            influence[source] -= share * sign * error.noise
-            unsure += share**2 * error.bias_variance
-            instability += float(share**2 * error.noise @ error.noise) ** 2 / error.dof
-        variance = (
-            sum_of_products(influence, influence, clusters) + unsure + (1e-15 * np.abs(indices.y).max()) ** 2
-        )
-        dof = min(variance**2 / instability if instability else np.inf, len(influence) - 2)
-        if clusters is not None:
-            count = len(np.unique(clusters))
-            variance, dof = variance * count / (count - 1), min(dof, count - 1)
-        return Uncertainty(influence, variance, dof, 0.0, clusters)
 
     def sweep(self, positions: Sequence[float] | None = None, estimator: str = "regression") -> pd.DataFrame:
         """The estimate at each position, beside its overlap divergence, bias and efficiency bound.

@@ -1,4 +1,5 @@
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import Lasso, LinearRegression, LogisticRegression, Ridge
 from sklearn.preprocessing import scale
 
+from benchmarks import designs
 from benchmarks.scores import paper_design
 from dowhy_balancing import DataError, DeconfoundingScore
 from dowhy_balancing.econml import DeconfoundedDML, DeconfoundedDRLearner
@@ -202,3 +204,19 @@ def test_the_interval_prices_the_curvature_that_a_linear_index_misses():
     assert effect.value > 1.3
     assert effect.bias == pytest.approx(effect.value - 1, abs=0.15)
     assert effect.conf_int(0.99)[0] < 1
+
+
+@pytest.mark.parametrize(
+    "design",
+    [
+        partial(paper_design, shape="1/j"),
+        partial(paper_design, shape="1/sqrt(j)"),
+        designs.wide_curved,
+        designs.kang_schafer,
+    ],
+)
+def test_the_interval_covers_where_the_score_is_biased(design):
+    effects = [DeconfoundingScore().fit(d.X, d.t, d.y).effect() for d in map(design, range(500, 520))]
+    values = np.array([effect.value for effect in effects])
+    assert abs(values.mean()) > values.std()
+    assert sum(effect.p_value > 0.05 for effect in effects) >= 17

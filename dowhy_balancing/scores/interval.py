@@ -1,0 +1,91 @@
+"""The uncertainty of the default score's estimate: its noise, and what a linear index on few columns
+misses."""
+
+import numpy as np
+
+from .._types import Array
+from ..inference.approximation import UNLEARNT
+from ..inference.boosting import LinearThenBoosted
+from ..inference.variance import Uncertainty, sum_of_products
+from .indices import Indices
+
+#: The unselected columns' joint pull counts as real beyond this many standard errors.
+_EVIDENT = 2.5
+#: Within an arm the direction of confounding varies less, and selection has absorbed some of it by chance.
+#: So that pull is underestimated, and is scaled up by this.
+_HIDDEN = 1.5
+
+
+def score_uncertainty(
+    indices: Indices, shares: dict[int, float], value: float, clusters: Array | None
+) -> Uncertainty:
+    """`shares` has, for each arm whose outcome is imputed, the share of the target that it is imputed for.
+
+    The imputed mean is linear in the outcomes, so the score's own error is part of the noise.
+    """
+    influence, unsure, instability, missed, curved = np.zeros(len(indices.y)), 0.0, 0.0, 0.0, 0.0
+    for arm, share in shares.items():
+        source, sign = indices.arms == arm, 1 - 2 * arm
+        target = indices.X[~source].mean(axis=0)
+        error = indices.mixed(arm).error(target)
+        gaps = sign * (indices.y - indices.outcome(arm)(indices.X))[~source]
+        influence[~source] += share * (gaps - value) / (len(gaps) - 0.5)
+        influence[source] -= share * sign * error.noise
+        unsure += share**2 * error.bias_variance
+        instability += float(share**2 * error.noise @ error.noise) ** 2 / error.dof
+        # Both arms miss the same confounders, so these add up as biases do.
+        missed += share * _unselected_bias(indices, arm, target)
+        curved += share * sign * _curvature_bias(indices, arm, target)
+    unsure += missed**2 + (UNLEARNT * curved) ** 2 + (1e-15 * np.abs(indices.y).max()) ** 2
+    variance = sum_of_products(influence, influence, clusters) + unsure
+    dof = min(variance**2 / instability if instability else np.inf, len(influence) - 2)
+    if clusters is not None:
+        count = len(np.unique(clusters))
+        variance, dof = variance * count / (count - 1), min(dof, count - 1)
+    return Uncertainty(influence, variance, dof, curved, clusters)
+
+
+def _unselected_bias(indices: Indices, arm: int, target: Array) -> float:
+    """The likely size of the bias from confounders that are each too weak to be selected.
+
+    Two things betray them. Slopes rarely stop at the threshold, so bias that the barely selected columns
+    removed has a like beyond it: an equal one, if slopes fall as 1/j. And very many of them together tilt the
+    residuals along the imbalance that is left.
+    """
+    X, model = indices.X, indices.mixed(arm)
+    if len(model.selected) == X.shape[1]:
+        return 0.0
+    fixed = np.c_[np.ones(len(X)), indices.arms, X[:, model.selected]]
+    inverse = np.linalg.pinv(fixed.T @ fixed, rcond=1e-12, hermitian=True)
+    both = np.c_[indices.y, X @ model.implied(target)[1]]
+    slopes = inverse @ (fixed.T @ both)
+    residuals, along = (both - fixed @ slopes).T
+    dof = max(len(X) - fixed.shape[1], 1)
+    noise = residuals @ residuals / dof
+
+    # Strong columns have slopes of twice the size that selection asks for.
+    strong = np.r_[True, slopes[2:, 0] ** 2 > 8 * np.log(X.shape[1]) * noise * inverse.diagonal()[2:]]
+    y, point = indices.y[indices.arms == arm], np.r_[1.0, target[model.selected]]
+    removed = point @ model.solver @ y - point[strong] @ np.linalg.lstsq(model.fixed[:, strong], y)[0]
+
+    pull = along @ residuals
+    evident = pull**2 > _EVIDENT**2 * noise * (along @ along)
+    return float(np.hypot(UNLEARNT * removed, _HIDDEN * evident * pull / dof))
+
+
+def _curvature_bias(indices: Indices, arm: int, target: Array) -> float:
+    """What a linear index misses: the correction of equation 9, from a flexible model of its residuals."""
+    model, source, folds = indices.mixed(arm), indices.arms == arm, indices.folds % 5
+    # Selected columns come strongest first, and trees on few rows find nothing among many.
+    count = None if len(model.selected) == indices.X.shape[1] else max(len(model.X) // 50, 3)
+    linear = indices.X[:, model.selected[:count]]
+    # Trees are slow to find a gentle bend, and cannot follow it out to where the other arm lies. Squares
+    # can, and are capped at three SDs so that no outlier decides.
+    features = np.c_[linear, np.minimum(linear**2, 9.0) - 1]
+    flexible = LinearThenBoosted(
+        features[source], model.residuals, np.ones(len(model.X)), folds[source], 5, linear.shape[1]
+    )
+    fitted = np.zeros(len(source))
+    for fold in range(5):
+        fitted[folds == fold] = flexible.predict(fold, features[folds == fold])
+    return float(fitted[~source].mean() - model.implied(target)[0] @ fitted[source])
