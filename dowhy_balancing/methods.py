@@ -7,10 +7,12 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import ndtri
 
+from ._types import Array
 from .errors import unknown_name
 from .features import FeatureBlock, Interactions, Kernel, Means, Ramps, as_blocks
 from .features.reference import Reference
-from .solver import Dispersion, Entropy, Logistic, NonNegative, Quadratic
+from .solver import Dispersion, Entropy, Logistic, NonNegative, Problem, Quadratic, Solution, solve
+from .solver.working_set import PRECISION
 
 #: From the share of the target that the reweighted arm makes up, to a dispersion.
 DISPERSIONS: dict[str, Callable[[float], Dispersion]] = {
@@ -104,10 +106,12 @@ class Method:
     coupling: Literal["propensity", "distance"] | None = None
     #: Whether imbalance is a transport distance, which only the primal can state.
     transport: bool = False
+    #: How finely to solve when no feature has a hard limit, in SMDs.
+    precision: float = PRECISION
 
 
 METHODS = {
-    "auto": Method("entropy", _default, penalty=0.6, guard="balance"),
+    "auto": Method("entropy", _default, penalty=0.6, guard="balance", precision=1e-7),
     "entropy": Method("entropy"),
     "stable": Method("nonnegative"),
     "calibrated": Method("logistic"),
@@ -146,6 +150,9 @@ class Recipe:
 
     def dispersion_for(self, share: float) -> Dispersion:
         return DISPERSIONS[self.dispersion](share) if isinstance(self.dispersion, str) else self.dispersion
+
+    def solve(self, problem: Problem, start: Array | None) -> Solution:
+        return solve(problem, start, self.method.precision if problem.penalty.soft[1:].all() else PRECISION)
 
     @property
     def to_tune(self) -> str | None:

@@ -11,8 +11,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._types import Array
 from .data import Sample, read_sample
-from .data.frames import as_pandas
+from .data.frames import as_pandas, is_dask
 from .data.groups import read_groups
+from .data.partitioned import read_partitioned
 from .estimands import resolve_target
 from .features.block import PerFeature, check_counts
 from .inference.effects import Effects
@@ -20,11 +21,13 @@ from .inference.instrument import ComplierEffect
 from .inference.outcome import CrossFitting
 from .inference.summary import Summary
 from .methods import Recipe, resolve_method
+from .partitions import is_partitioned, refusal
 from .solver import Dispersion
 from .weighting.complier import ComplierEstimate
 from .weighting.diagnosed import Diagnosed
 from .weighting.estimate import Analysis, Estimate
 from .weighting.fitting import fit_weights
+from .weighting.lazy import check_lazy
 from .weighting.path import trace_path
 from .weighting.quantiles import estimate_for
 from .weighting.report import details, dual_table, title
@@ -114,7 +117,10 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         """
         self._forget()
         recipe = self._recipe()
-        return self._fit(self._read(X, t, sample_weight, base_weight), recipe)
+        if not is_dask(X):
+            return self._fit(self._read(X, t, sample_weight, base_weight), recipe)
+        check_lazy(recipe, resolve_target(self.target), base_weight)
+        return self._fit(read_partitioned(X, t, sample_weight, *self._reading), recipe)
 
     def _forget(self) -> None:
         for stale in ("weights_", "tolerance_", "penalty_", "_weightings"):
@@ -138,10 +144,12 @@ class BalancingWeights(Diagnosed, BaseEstimator):
             self.method, self.features, self.dispersion, max_weight=self.max_weight, **settings
         )
 
+    @property
+    def _reading(self) -> tuple[Hashable, Hashable, str, str]:
+        return self.treatment_value, self.control_value, self.treatment_type, self.missing
+
     def _read(self, X: Any, t: Any, sample_weight: Any = None, base_weight: Any = None) -> Sample:
-        sample = read_sample(
-            X, t, sample_weight, self.treatment_value, self.control_value, self.treatment_type, self.missing
-        )
+        sample = read_sample(X, t, sample_weight, *self._reading)
         return sample if base_weight is None else sample.with_base_weights(base_weight)
 
     def _complete(self, *outcomes: Any) -> "BalancingWeights":
@@ -152,7 +160,7 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         sample = self._sample.observed_on(*outcomes)
         return self if sample is self._sample else copy.copy(self)._fit(sample, self._recipe())
 
-    def _single(self) -> Weighting:
+    def _weighting(self) -> Weighting:
         check_is_fitted(self, "weights_")
         self._sample.covariates.check_unchanged()
         if None not in self._weightings:
@@ -193,10 +201,10 @@ class BalancingWeights(Diagnosed, BaseEstimator):
             The seed of the folds and the bootstrap, and joblib's workers for both.
         """
         options = (outcome_model, cluster, variance, scale, folds, repeats, draws, random_state, n_jobs)
-        y = as_pandas(y)
+        y = y if is_dask(y) else as_pandas(y)
         if np.ndim(y) == 2 and np.shape(y)[1] > 1:
-            columns = y.items() if isinstance(y, pd.DataFrame) else enumerate(np.asarray(y).T)
-            heading = title(self._single(), outcome_model is not None)
+            columns = y.items() if hasattr(y, "items") else enumerate(np.transpose(y))
+            heading = title(self._weighting(), outcome_model is not None)
             return Effects(
                 heading, ["outcome"], {name: self._effect(column, options) for name, column in columns}
             )
@@ -228,6 +236,8 @@ class BalancingWeights(Diagnosed, BaseEstimator):
     ) -> Analysis:
         check_is_fitted(self, "weights_")
         check_counts(draws=draws - 1)
+        if is_partitioned(self._sample.covariates) and (outcome_model is not None or variance == "bootstrap"):
+            raise refusal("A bootstrap" if outcome_model is None else "An outcome model")
         model = (
             None
             if outcome_model is None
@@ -237,7 +247,7 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         return Analysis(model, clusters, variance, scale, draws, random_state, n_jobs)
 
     def _estimate(self, y: Any, analysis: Analysis) -> Estimate:
-        weighting = self._single()
+        weighting = self._weighting()
         return estimate_for(weighting, self._sample.outcome(y), analysis)
 
     def effect_by(self, y: Any, by: Any, bins: int = 5, **options: Any) -> Effects:
@@ -246,6 +256,7 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         `by` is a column or a frame. A number with more than `bins` values is cut at its quantiles.
         `options` are those of `effect`.
         """
+        self._single("effect_by")
         fit = self._complete(y)
         groups = read_groups(fit._sample, by, bins)
         return subgroup_effects(fit._single(), fit._sample.outcome(y), fit._analysis(**options), *groups)
@@ -255,13 +266,14 @@ class BalancingWeights(Diagnosed, BaseEstimator):
 
         `received` is the treatment that each row took. `options` are those of `effect`.
         """
+        self._single("complier_effect")
         fit = self._complete(y, received)
         analysis = fit._analysis(**options)
         return ComplierEstimate(fit._estimate(y, analysis), fit._estimate(received, analysis)).effect
 
     def summary(self) -> Summary:
         """The effective sample sizes and the worst imbalance, as text."""
-        weighting = self._single()
+        weighting = self._weighting()
         return Summary.of(title(weighting), details(weighting))
 
     @property
@@ -270,7 +282,7 @@ class BalancingWeights(Diagnosed, BaseEstimator):
 
         Its size is how fast the dispersion would fall if that feature were allowed more imbalance.
         """
-        return dual_table(self._single())
+        return dual_table(self._weighting())
 
     def path(
         self,

@@ -1,7 +1,8 @@
 """From the user's frames and arrays to checked numeric columns. Nothing else knows about dtypes."""
 
+from .chunks import chunks
 from .covariates import Covariates, read_covariates
-from .moments import Moments, chunks, measure
+from .moments import Moments
 from .population import Population
 from .sample import Sample, read_sample
 from .treatment import Treatment
@@ -13,7 +14,6 @@ __all__ = [
     "Sample",
     "Treatment",
     "chunks",
-    "measure",
     "read_covariates",
     "read_sample",
 ]

@@ -1,8 +1,9 @@
 """One covariate at a time: what kind it is, and the numeric columns that stand for it."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -125,27 +126,37 @@ def as_numbers(column: pd.Series, subject: str) -> Array | None:
     return numbers
 
 
-def learn(name: Hashable, column: pd.Series) -> tuple[Column, Array] | None:
-    """Decide what kind of covariate this is, and parse it. A column that is wholly empty gives None."""
+def learn(name: Hashable, column: pd.Series, counts: Array | None = None) -> tuple[Column, Array] | None:
+    """Decide what kind of covariate this is, and parse it. A column that is wholly empty gives None.
+
+    With `counts`, each value stands for that many rows.
+    """
+    rows = len(column) if counts is None else int(counts.sum())
     numbers = as_numbers(column, f"Covariate {name!r}")
     if numbers is not None:
         gaps = np.isnan(numbers)
         if gaps.all():
             return None
-        if column.dtype.kind in "iuf":
-            _refuse_numeric_identifier(name, numbers, is_integer=column.dtype.kind != "f")
-        return Numeric(name, numbers[~gaps].mean() if gaps.any() else None), numbers
+        if counts is None and column.dtype.kind in "iuf":
+            is_integer = column.dtype.kind != "f"
+            span = np.ptp(numbers) if is_integer else np.nan
+            refuse_numeric_identifier(name, rows, span, is_integer, partial(_are_serial_numbers, numbers))
+        if not gaps.any():
+            return Numeric(name), numbers
+        return Numeric(
+            name, np.average(numbers[~gaps], weights=None if counts is None else counts[~gaps])
+        ), numbers
 
-    _refuse_too_many_levels(name, column)
+    refuse_too_many_levels(name, column)
     codes, labels = group_labels(column)
     if not labels:
         return None
     if not isinstance(column.dtype, pd.CategoricalDtype):
         if (numbers := _as_truths(codes, labels)) is not None:
-            return learn(name, pd.Series(numbers))
+            return learn(name, pd.Series(numbers), counts)
         refuse_text_that_is_no_category(f"Covariate {name!r}", labels)
-    if len(labels) > max(20, len(column) // 2):
-        raise DataError(_identifier_message(name, len(labels), len(column)))
+    if len(labels) > max(20, rows // 2):
+        raise DataError(_identifier_message(name, len(labels), rows))
     return Categorical(name, tuple(labels), bool((codes < 0).any())), codes
 
 
@@ -155,7 +166,7 @@ def _as_truths(codes: Array, labels: list[Hashable]) -> Array | None:
     return np.array([*keys, np.nan], dtype=float)[codes] if set(keys) <= {0, 1} else None
 
 
-def _refuse_too_many_levels(name: Hashable, column: pd.Series) -> None:
+def refuse_too_many_levels(name: Hashable, column: pd.Series) -> None:
     """Count levels on ever longer heads of the column, so that millions of them are refused at once."""
     length = 4 * MAX_LEVELS
     while True:
@@ -197,12 +208,16 @@ def refuse_text_that_is_no_category(subject: str, labels: list[Hashable]) -> Non
         )
 
 
-def _refuse_numeric_identifier(name: Hashable, numbers: Array, is_integer: bool) -> None:
-    rows = len(numbers)
+def _are_serial_numbers(numbers: Array) -> bool:
+    return bool((numbers == np.round(numbers)).all()) and len(np.unique(numbers)) == len(numbers)
+
+
+def refuse_numeric_identifier(
+    name: Hashable, rows: int, span: float, is_integer: bool, serial: Callable[[], bool]
+) -> None:
+    """`span` is the column's range, and `serial` says whether its values are whole and all different."""
     named = rows > 20 and isinstance(name, str) and _IDENTIFIER_NAME.fullmatch(name)
-    if not (named or (is_integer and rows >= 100 and np.ptp(numbers) == rows - 1)):
-        return
-    if (numbers == np.round(numbers)).all() and len(np.unique(numbers)) == rows:
+    if (named or (is_integer and rows >= 100 and span == rows - 1)) and serial():
         advice = "rename it" if named else "convert it with .astype(float)"
         raise DataError(f"{_identifier_message(name, rows, rows)} If it is a measurement, {advice}.")
 

@@ -1,7 +1,7 @@
 """A table of covariates as one matrix of finite floats."""
 
 import warnings
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,6 +12,8 @@ from scipy import sparse
 
 from .._types import Array
 from ..errors import DataError, listing
+from ..partitions import Partitioned, is_partitioned, rowwise, summed
+from .chunks import chunks
 from .columns import Column, Numeric, learn
 from .frames import as_pandas
 
@@ -27,7 +29,7 @@ _DENSE_UP_TO = 10**7
 class Covariates:
     """Encoded covariates. Column j of `values` is the user's column less `origin[j]`."""
 
-    #: An array, or a sparse matrix by rows where that is too large to make dense.
+    #: An array, a partitioned array, or a sparse matrix by rows where that is too large to make dense.
     values: Any
     origin: Array
     #: How each of the user's columns was encoded, or None for an array of plain numbers.
@@ -65,8 +67,19 @@ class Covariates:
 
     @property
     def is_sparse(self) -> bool:
-        return not isinstance(self.values, np.ndarray)
+        return sparse.issparse(self.values)
 
+    @cached_property
+    def schema(self) -> "Covariates":
+        """With the same columns, and no rows."""
+        index = None if self.index is None else pd.RangeIndex(0)
+        return Covariates(np.zeros((0, self.width)), self.origin, self.learned, index)
+
+    @cached_property
+    def pieces(self) -> Partitioned | None:
+        return Partitioned(_filled, self.schema, self.values) if is_partitioned(self.values) else None
+
+    @rowwise(ndim=2)
     def read(self, rows: Array, columns: Array | None = None) -> Array:
         """A dense copy of these rows of `values`, in all columns or in these, which are in order."""
         values = self.values
@@ -83,11 +96,24 @@ class Covariates:
             block = values.take(rows, axis=0)
         else:  # `take` would first copy the whole of a matrix that is stored by column.
             block = values.T.take(rows, axis=1).T if values.flags.f_contiguous else values[rows]
-        return block[:, columns] if some else block
+        return block.T[columns].T if some else block
 
     def column(self, column: int) -> Array:
         return self.values[:, [column]].toarray()[:, 0] if self.is_sparse else self.values[:, column]
 
+    def each_column(self, columns: Sequence[int]) -> Iterator[Array]:
+        """As contiguous arrays. Of a matrix stored by row, one pass takes out several."""
+        if self.is_sparse or not self.values.flags.c_contiguous:
+            yield from map(self.column, columns)
+            return
+        for start in range(0, len(columns), 16):
+            some = columns[start : start + 16]
+            block = np.empty((len(some), len(self)))
+            for part in chunks(len(self), self.width):
+                block[:, part] = self.values[part, some].T
+            yield from block
+
+    @summed
     def sums(self, rows: Array, weights: Array) -> Array:
         """The weighted sum of each column over these rows, which are all different. No row is copied."""
         spread = np.zeros((*weights.shape[:-1], len(self)))
@@ -135,8 +161,9 @@ class Covariates:
             table = table[:, None] if table.ndim == 1 else table
             if table.ndim != 2 or table.shape[1] != len(names):
                 raise DataError(f"The new rows have shape {table.shape}, but need {len(names)} columns.")
-            if self.learned is None and table.dtype.kind in "biuf" and np.isfinite(table).all():
-                return Covariates(table - self.origin, self.origin)
+            plain = all(isinstance(column, Numeric) and not column.has_gaps for column in self.learned or ())
+            if plain and table.dtype.kind in "biuf" and np.isfinite(table).all():
+                return Covariates(table - self.origin, self.origin, self.learned)
             X = pd.DataFrame(table, columns=names)
         if absent := [repr(name) for name in names if name not in X.columns]:
             raise DataError(f"The new rows lack the covariates {listing(absent)}. They need every one.")
@@ -149,7 +176,9 @@ class Covariates:
                 and name.endswith("_missing")
             ):
                 values[:, j] = X[name]  # A decoded frame carries its gaps as a column.
-        return Covariates(values - self.origin, self.origin, self.learned, X.index)
+        if self.origin.any():
+            values -= self.origin
+        return Covariates(values, self.origin, self.learned, X.index)
 
     def check_unchanged(self) -> None:
         if self.checksum is not None and not np.allclose(
@@ -159,6 +188,10 @@ class Covariates:
                 "X was changed in place after the weights were fitted. A large array is not copied, so "
                 "fit again, or pass X.copy() to fit."
             )
+
+
+def _filled(schema: Covariates, values: Array) -> Covariates:
+    return replace(schema, values=values)
 
 
 def read_covariates(X: Any) -> Covariates:
@@ -219,15 +252,25 @@ def _read_sparse(X: Any) -> Covariates:
 
 
 def _read_frame(frame: pd.DataFrame, index: pd.Index | None) -> Covariates:
+    refuse_repeated_names(frame)
+    found = {name: learn(name, column) for name, column in frame.items()}
+    return encoded(usable(found) if len(frame) else [], len(frame), index)
+
+
+def refuse_repeated_names(frame: pd.DataFrame) -> None:
     if not frame.columns.is_unique:
         repeated = listing(map(repr, frame.columns[frame.columns.duplicated()].unique()))
         raise DataError(f"More than one covariate is named {repeated}. Give each column its own name.")
-    found = {name: learn(name, column) for name, column in frame.items()}
-    if len(frame) and (empty := [repr(name) for name, result in found.items() if result is None]):
-        warnings.warn(f"Skipped covariates that are wholly empty: {listing(empty, most=20)}.", stacklevel=2)
-    parsed = [result for result in found.values() if result is not None]
-    columns = tuple(column for column, _ in parsed)
-    return _recentred(_assemble(parsed, len(frame)), columns, index, None)
+
+
+def usable(found: dict[Hashable, tuple[Column, Array] | None]) -> list[tuple[Column, Array]]:
+    if empty := [repr(name) for name, result in found.items() if result is None]:
+        warnings.warn(f"Skipped covariates that are wholly empty: {listing(empty, most=20)}.", stacklevel=3)
+    return [result for result in found.values() if result is not None]
+
+
+def encoded(parsed: list[tuple[Column, Array]], rows: int, index: pd.Index | None) -> Covariates:
+    return _recentred(_assemble(parsed, rows), tuple(column for column, _ in parsed), index, None)
 
 
 def _assemble(parsed: list[tuple[Column, Array]], rows: int) -> Array:

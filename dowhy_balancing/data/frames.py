@@ -6,18 +6,22 @@ import narwhals.stable.v1 as narwhals
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError
+from ..partitions import refusal
+
+
+def is_dask(data: Any) -> bool:
+    return type(data).__module__.partition(".")[0] == "dask"
 
 
 def as_pandas(data: Any) -> Any:
     """The pandas form of a frame or series that narwhals knows. Anything else is returned as it is."""
     if isinstance(data, np.ndarray | pd.DataFrame | pd.Series):
         return data
+    if is_dask(data):
+        raise refusal("Only BalancingWeights and balance_table take Dask data, and only with a Dask X. This")
     foreign = narwhals.from_native(data, allow_series=True, pass_through=True)
     if isinstance(foreign, narwhals.LazyFrame):
-        raise DataError(
-            "The data are a lazy frame, and must be in memory. Call .collect() or .compute() on them."
-        )
+        raise refusal("A frame from any library but Dask")
     if isinstance(foreign, narwhals.Series):
         return _series(foreign)
     if isinstance(foreign, narwhals.DataFrame):

@@ -1,22 +1,19 @@
 """Means and variances by arm, from one pass over blocks of rows."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._types import Array
+from ..partitions import reduced, summed
+from .chunks import chunks
+from .covariates import Covariates
 
-#: Gives the listed rows of some matrix, as a new array that the caller may overwrite.
-Reader = Callable[[Array], Array]
-
-
-def chunks(rows: int, width: int) -> Iterator[slice]:
-    """Slices over `rows` rows, each small enough to stay in cache between operations."""
-    step = max((1 << 16) // max(width, 1), 128)
-    return (slice(start, start + step) for start in range(0, rows, step))
+#: Gives some functions of the listed rows, as a new array that the caller may overwrite.
+Reader = Callable[[Covariates, Array], Array]
 
 
 @dataclass(frozen=True)
@@ -57,18 +54,49 @@ class Moments:
         return np.sqrt(chosen)
 
 
-def measure(read: Reader, width: int, arms: Sequence[Array], weights: Array) -> Moments:
+class _Tally(NamedTuple):
+    """For each arm of some rows. `low` and `high` are two values that each column takes there."""
+
+    mass: Array
+    squared_mass: Array
+    mean: Array
+    variance: Array
+    low: Array
+    high: Array
+
+
+def measure(
+    read: Reader, width: int, covariates: Covariates, arms: Sequence[Array], weights: Array
+) -> Moments:
     """The moments of the matrix that `read` gives."""
-    mass, correction = np.empty((2, len(arms)))
+    tally = _tally(read, width, covariates, arms, weights)
+    correction = 1 / np.maximum(1 - tally.squared_mass / tally.mass**2, 1e-12)
+    binary = _two_valued(read, covariates, tally)
+    return Moments(tally.mass / tally.mass.sum(), tally.mean, tally.variance, correction, binary)
+
+
+def _pooled(tallies: list[_Tally]) -> _Tally:
+    mass, squared_mass, mean, variance, low, high = map(np.array, zip(*tallies, strict=True))
+    shares = (mass / np.maximum(mass.sum(axis=0), 1e-300))[..., None]
+    anchor = mean[mass.argmax(axis=0), np.arange(mass.shape[1])]  # Keeps a constant column exactly so.
+    shift = (shares * (mean - anchor)).sum(axis=0)
+    variance = (shares * (variance + (mean - anchor - shift) ** 2)).sum(axis=0)
+    return _Tally(mass.sum(0), squared_mass.sum(0), anchor + shift, variance, low.min(0), high.max(0))
+
+
+@reduced(_pooled)
+def _tally(read: Reader, width: int, covariates: Covariates, arms: Sequence[Array], weights: Array) -> _Tally:
+    mass, squared_mass = np.zeros((2, len(arms)))
     mean, variance = np.zeros((2, len(arms), width))
-    low, high = np.empty((2, len(arms), width))
+    low, high = np.full((2, len(arms), width), [[[np.inf]], [[-np.inf]]])
     for arm, rows in enumerate(arms):
+        if not len(rows):
+            continue
         shares = weights[rows]
-        mass[arm] = shares.sum()
+        mass[arm], squared_mass[arm] = shares.sum(), shares @ shares
         shares /= mass[arm]
-        correction[arm] = 1 / max(1 - shares @ shares, 1e-12)
         for part in chunks(len(rows), width):
-            block = read(rows[part])
+            block = read(covariates, rows[part])
             if part.start == 0:
                 probe = block[:64]
                 low[arm], high[arm] = probe.min(axis=0), probe.max(axis=0)
@@ -78,10 +106,9 @@ def measure(read: Reader, width: int, arms: Sequence[Array], weights: Array) -> 
             mean[arm] += shares[part] @ block
             block *= block
             variance[arm] += shares[part] @ block
-    variance = np.maximum(variance - mean * mean, 0.0)
-    mean += low
-    share = mass / mass.sum()
-    return Moments(share, mean, variance, correction, _two_valued(read, arms, mean, variance, low, high))
+        variance[arm] = np.maximum(variance[arm] - mean[arm] ** 2, 0.0)
+        mean[arm] += low[arm]
+    return _Tally(mass, squared_mass, mean, variance, low, high)
 
 
 def measure_sparse(values: Any, arms: Sequence[Array], weights: Array) -> Moments:
@@ -101,11 +128,9 @@ def measure_sparse(values: Any, arms: Sequence[Array], weights: Array) -> Moment
     return Moments(mass / mass.sum(), mean, variance, correction, binary)
 
 
-def _two_valued(
-    read: Reader, arms: Sequence[Array], mean: Array, variance: Array, low: Array, high: Array
-) -> Array:
+def _two_valued(read: Reader, covariates: Covariates, tally: _Tally) -> Array:
     """A column that takes only the values a and b has the variance (mean − a)(b − mean) in every arm."""
-    a, b = low.min(axis=0), high.max(axis=0)
+    mean, variance, a, b = tally.mean, tally.variance, tally.low.min(axis=0), tally.high.max(axis=0)
     unseen = a == b
     if unseen.any():
         # The probes saw one value, as with a rare dummy. The moments say what the other would be.
@@ -113,10 +138,14 @@ def _two_valued(
         b = np.where(unseen, a + (variance + (mean - a) ** 2).sum(axis=0) / np.where(gap == 0, 1.0, gap), b)
     binary = (np.abs(variance - (mean - a) * (b - mean)) <= 1e-9 * variance).all(axis=0)
     if len(doubtful := np.flatnonzero(unseen & (a != b))):
-        a, b = a[doubtful], b[doubtful]
-        binary[doubtful] = True
-        for rows in arms:
-            for part in chunks(len(rows), len(binary)):
-                block = read(rows[part])[:, doubtful]
-                binary[doubtful] &= ((block == a) | (np.abs(block - b) <= 1e-9 * np.abs(b - a))).all(axis=0)
+        binary[doubtful] = _other_values(read, covariates, doubtful, a[doubtful], b[doubtful]) == 0
     return binary
+
+
+@summed
+def _other_values(read: Reader, covariates: Covariates, columns: Array, a: Array, b: Array) -> Array:
+    rows, counts = np.arange(len(covariates)), np.zeros(len(columns), dtype=int)
+    for part in chunks(len(rows), covariates.width):
+        block = read(covariates, rows[part])[:, columns]
+        counts += np.count_nonzero((block != a) & (np.abs(block - b) > 1e-9 * np.abs(b - a)), axis=0)
+    return counts

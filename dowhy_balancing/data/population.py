@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 
 import numpy as np
 
@@ -34,7 +36,7 @@ class Population:
     def of(cls, sample: Sample, arm: int | None = None) -> "Population":
         """One arm of the sample, or all of it."""
         if arm is None:
-            rows, arm_shares = np.arange(len(sample)), sample.moments.share
+            rows, arm_shares = sample.rows, sample.moments.share
         else:
             rows, arm_shares = sample.treatment.arms[arm], np.zeros(len(sample.treatment.arms))
             arm_shares[arm] = 1.0
@@ -47,7 +49,7 @@ class Population:
 
     def apply(self, function: RowFunction) -> Array:
         """h(z, function) for each row z."""
-        return np.sum([factor * function(table, self.rows) for factor, table in self.terms], axis=0)
+        return reduce(add, (factor * function(table, self.rows) for factor, table in self.terms))
 
     def influence(self, values: Array) -> Array:
         """Each row's contribution to the sampling error of the mean of `values`."""

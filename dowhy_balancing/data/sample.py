@@ -1,9 +1,9 @@
 """Covariates, treatment and sampling weights, checked against each other."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from ..errors import DataError, unknown_name
 from .covariates import Covariates, read_covariates
 from .frames import as_pandas
 from .labels import group_labels
-from .moments import Moments, measure, measure_sparse
+from .moments import Moments, Reader, measure, measure_sparse
 from .treatment import Treatment, missing_treatment, read_treatment
 from .vectors import aligned, describe, numbers_of, read_weights, refuse_gaps
 
@@ -46,7 +46,15 @@ class Sample:
         covariates = self.covariates
         if covariates.is_sparse:
             return measure_sparse(covariates.values, self.treatment.arms, self.weights)
-        return measure(covariates.read, covariates.width, self.treatment.arms, self.weights)
+        return self.measure(Covariates.read, covariates.width)
+
+    def measure(self, read: Reader, width: int) -> Moments:
+        """The moments of other functions of the covariates."""
+        return measure(read, width, self.covariates, self.treatment.arms, self.weights)
+
+    @property
+    def rows(self) -> Array:
+        return np.arange(len(self))
 
     def take(self, rows: Array) -> "Sample":
         """A subgroup, as a sample of its own."""
@@ -94,19 +102,28 @@ class Sample:
         """The outcome of each row as floats, from one value for each of the caller's rows."""
         vector = self.own_rows(y, "outcome")
         subject = describe("outcome", vector)
-        _refuse_among_covariates(vector, subject, self.covariates)
+        refuse_among_covariates(vector, subject, self.covariates)
         values = numbers_of(vector, subject)
         if not allow_gaps:
             refuse_gaps(np.isnan(values), subject, DROP)
         return values
 
+    def numbers(self, values: Any, role: str, subject: str) -> Array:
+        """Other weights for these rows, which may be zero or negative."""
+        vector = self.own_rows(values, role)
+        numbers = numbers_of(vector, describe(role, vector))
+        refuse_gaps(np.isnan(numbers), subject, "Give those rows a weight, or zero.")
+        return numbers
+
+    def _cluster_codes(self, cluster: Any) -> tuple[Array, str]:
+        vector = self.own_rows(cluster, "cluster")
+        return cluster_codes(vector), describe("cluster", vector)
+
     def clusters(self, cluster: Any) -> Array:
         """A code for each row's cluster."""
-        vector = self.own_rows(cluster, "cluster")
-        subject = describe("cluster", vector)
-        codes = pd.factorize(vector, sort=True)[0] if vector.dtype.kind in "biuf" else group_labels(vector)[0]
+        codes, subject = self._cluster_codes(cluster)
         refuse_gaps(codes < 0, subject, "Give those rows a cluster, or drop them.")
-        if any(np.ptp(codes[rows]) == 0 for rows in self.treatment.arms):
+        if any(codes[rows].min() == codes[rows].max() for rows in self.treatment.arms):
             raise DataError(
                 f"{subject} puts a whole arm in one cluster, which leaves no way to measure its error."
             )
@@ -121,6 +138,21 @@ class Sample:
         return values if self.index is None else pd.Series(values, index=self.index, name=name)
 
 
+def cluster_codes(vector: pd.Series | Array) -> Array:
+    return pd.factorize(vector, sort=True)[0] if vector.dtype.kind in "biuf" else group_labels(vector)[0]
+
+
+class Selection(NamedTuple):
+    """The inputs of a fit, on the rows that it uses. The last three are as in `Sample`."""
+
+    X: Any
+    treatment: pd.Series | Array
+    weights: Array
+    row_index: pd.Index | None
+    kept: Array | None
+    left_out: tuple[tuple[int, str], ...]
+
+
 def read_sample(
     X: Any,
     t: Any,
@@ -131,6 +163,18 @@ def read_sample(
     missing: str = "raise",
 ) -> Sample:
     """Check and encode the inputs of a fit. Rows are left out first, so that they affect no encoding."""
+    X, vector, weights, index, kept, left_out = select_rows(X, t, sample_weight, missing)
+    covariates, subject = read_covariates(X), describe("treatment", vector)
+    refuse_among_covariates(vector, subject, covariates)
+    treatment = read_treatment(vector, subject, treatment_value, control_value, treatment_type)
+    covariates = replace(covariates, doses=treatment.codes if treatment.doses is None else treatment.doses)
+    if sample_weight is not None:
+        weights /= weights.max()
+    return Sample(covariates, treatment, weights, index, kept, left_out=left_out)
+
+
+def select_rows(X: Any, t: Any, sample_weight: Any, missing: str, outcomes: Sequence[Any] = ()) -> Selection:
+    """Leaves out rows with no treatment, no weight, or a gap in any of `outcomes`."""
     if missing not in ("raise", "drop"):
         raise ValueError(unknown_name("missing", missing, ("raise", "drop")))
     given, X = X, as_pandas(X)
@@ -155,18 +199,16 @@ def read_sample(
         survey = aligned(sample_weight, "sampling weight", rows, index)
         weights[~gone] = read_weights(survey[~gone], describe("sampling weight", survey))
         left_out.append((int(np.count_nonzero(weights == 0)), "with a sampling weight of zero"))
-        gone, weights = gone | (weights == 0), weights / (weights.max(initial=0.0) or 1.0)
+        gone = gone | (weights == 0)
+    for y in outcomes:
+        gaps = np.zeros(rows, dtype=bool)
+        gaps[~gone] = np.isnan(numbers_of(aligned(y, "outcome", rows, index)[~gone], "The outcome"))
+        left_out.append((int(gaps.sum()), "with no outcome"))
+        gone = gone | gaps
     kept = ~gone if gone.any() else None
     if kept is not None:
         X, vector, weights = _take(X, kept), vector[kept], weights[kept]
-
-    covariates = read_covariates(X)
-    _refuse_among_covariates(vector, subject, covariates)
-    treatment = read_treatment(vector, subject, treatment_value, control_value, treatment_type)
-    covariates = replace(covariates, doses=treatment.codes if treatment.doses is None else treatment.doses)
-    return Sample(
-        covariates, treatment, weights, index, kept, left_out=tuple(each for each in left_out if each[0])
-    )
+    return Selection(X, vector, weights, index, kept, tuple(each for each in left_out if each[0]))
 
 
 def _take(X: Any, mask: Array) -> Any:
@@ -179,7 +221,7 @@ def _blank_rows(X: Any) -> Array:
     return np.all([missing_treatment(column) for _, column in pd.DataFrame(X).items()], axis=0)
 
 
-def _refuse_among_covariates(vector: pd.Series | Array, subject: str, covariates: Covariates) -> None:
+def refuse_among_covariates(vector: pd.Series | Array, subject: str, covariates: Covariates) -> None:
     name = getattr(vector, "name", None)
     if name is None or covariates.index is None or name not in covariates.sources:
         return

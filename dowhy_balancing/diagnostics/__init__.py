@@ -6,6 +6,8 @@ from typing import Any
 import pandas as pd
 
 from ..data import read_sample
+from ..data.frames import is_dask
+from ..data.partitioned import read_partitioned
 from ..estimands import resolve_target
 from .table import full_table, read_other_weights
 
@@ -28,7 +30,8 @@ def balance_table(
 
     `target` only decides which SD an SMD divides by. `extra` and `by` are as in a fit's `balance_table`.
     """
-    sample = read_sample(X, t, sample_weight, treatment_value, control_value)
+    read = read_partitioned if is_dask(X) else read_sample
+    sample = read(X, t, sample_weight, treatment_value, control_value, "auto", "raise")
     named = {} if weights is None else weights if isinstance(weights, Mapping) else {"after": weights}
     return full_table(
         sample, read_other_weights(sample, named), resolve_target(target).focal(sample), extra, by

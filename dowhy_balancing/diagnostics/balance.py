@@ -1,9 +1,12 @@
 """How far apart the arms are, or how strongly a dose goes with each covariate."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from .._types import Array
 from ..data import Sample
+from ..partitions import rowwise
 
 
 def arm_means(sample: Sample, weights: Array | None) -> Array:
@@ -12,11 +15,22 @@ def arm_means(sample: Sample, weights: Array | None) -> Array:
     treatment = sample.treatment
     if weights is None:
         return sample.moments.mean[list(treatment.compared)]
-    shares = np.zeros((2, len(sample)))
-    for at, arm in enumerate(treatment.compared):
-        rows = treatment.arms[arm]
-        shares[at, rows] = weights[rows] / weights[rows].sum()
-    return shares @ sample.covariates.values
+    return arm_shares(sample, [weights]) @ sample.covariates.values
+
+
+def arm_shares(sample: Sample, weightings: Sequence[Array]) -> Array:
+    """For each set of weights in turn, the treated's shares and the controls', as rows of a matrix."""
+    arms = [sample.treatment.arms[arm] for arm in sample.treatment.compared]
+    own = [(rows, weights[rows]) for weights in weightings for rows in arms]
+    return _stacked(sample.weights, [(rows, each / each.sum()) for rows, each in own])
+
+
+@rowwise(ndim=2)
+def _stacked(like: Array, pairs: list[tuple[Array, Array]]) -> Array:
+    matrix = np.zeros((len(pairs), len(like)))
+    for vector, (rows, values) in zip(matrix, pairs, strict=True):
+        vector[rows] = values
+    return matrix
 
 
 def imbalance(sample: Sample, weights: Array | None, focal: int | None) -> Array:

@@ -12,10 +12,10 @@ from ..data import Covariates, Sample, read_covariates
 from ..data.columns import Numeric
 from ..data.frames import as_pandas
 from ..data.groups import read_groups
-from ..data.vectors import describe, numbers_of, refuse_gaps
 from ..errors import DataError
 from ..features import as_blocks
 from ..features.reference import Reference
+from ..partitions import is_partitioned, refusal
 from .balance import arm_means, imbalance
 from .distributions import compare_distributions
 
@@ -24,6 +24,8 @@ def full_table(
     sample: Sample, weights: Mapping[str, Array], focal: int | None, extra: Any = None, by: Any = None
 ) -> pd.DataFrame:
     """One row for each column and each `extra` term, within each subgroup of `by`."""
+    if is_partitioned(sample.covariates) and not (extra is None and by is None):
+        raise refusal("A balance table with `extra` or `by`")
     samples = [sample, *([] if extra is None else [_with_extra(sample, extra)])]
     if by is None:
         return _joined([_table(each, weights, focal) for each in samples])
@@ -44,9 +46,7 @@ def read_other_weights(sample: Sample, weights: Any) -> dict[str, Array]:
     for name, each in (weights if isinstance(weights, Mapping) else {"other": weights}).items():
         if name == "before":
             raise ValueError("The name 'before' is taken by the unweighted columns. Choose another.")
-        vector = sample.own_rows(each, "weight")
-        found[str(name)] = numbers_of(vector, describe("weight", vector))
-        refuse_gaps(np.isnan(found[str(name)]), f"The weight {name!r}", "Give those rows a weight, or zero.")
+        found[str(name)] = sample.numbers(each, "weight", f"The weight {name!r}")
     return found
 
 

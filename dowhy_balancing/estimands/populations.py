@@ -13,7 +13,6 @@ from ..data.vectors import aligned, describe, read_weights
 from ..errors import BalanceError, DataError, listing, unknown_name
 from ..solver import DenseDesign, Entropy, Penalty, Problem, solve
 from ..solver.feasibility import shortfalls, smallest_bound
-from ..solver.working_set import ACCEPTABLE
 from .average import Contrast
 
 
@@ -114,7 +113,7 @@ def _tilted(sample: Sample, means: dict[Hashable, Any]) -> Population:
     matrix, base = np.c_[np.ones(len(gaps)), gaps], sample.weights / sample.weights.sum()
     none = np.zeros(matrix.shape[1])
     solution = solve(Problem(DenseDesign(matrix), base, np.r_[1.0, none[1:]], Entropy(), Penalty(none, none)))
-    if not solution.violation <= ACCEPTABLE:
+    if not solution.solved:
         bounds = 0 * base, np.inf * base, np.nan_to_num(solution.weights)
         excess = shortfalls(gaps, none[1:], *bounds)
         at_fault = columns[np.argsort(-excess)[: max(np.count_nonzero(excess > 1e-9), 1)]]

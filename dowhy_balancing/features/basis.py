@@ -1,15 +1,15 @@
-"""Fitted blocks side by side, and the design that the solver sees for one arm."""
+"""Fitted blocks side by side."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from .._types import Array
-from ..data import Covariates, Population, Sample, chunks, measure
-from ..data.covariates import check_size
+from ..data import Covariates, Population, Sample, chunks
+from ..partitions import summed
 from .block import Expansion, FeatureBlock, Label
 from .limits import Limits
 from .means import Identity
@@ -24,6 +24,14 @@ class Part:
     expansion: Expansion
     #: Where its features sit among the basis's. Position 0 is the constant.
     span: slice
+
+    def among(self, columns: Array) -> slice:
+        """Where its features sit among these positions of the basis, which are in order."""
+        return slice(*np.searchsorted(columns, (self.span.start, self.span.stop)))
+
+    def chunks(self, rows: int) -> Iterator[slice]:
+        """Slices over `rows` rows, for which its `operator` stays in cache."""
+        return chunks(rows, self.expansion.width // (16 if self.expansion.compact else 2))
 
     def read(self, covariates: Covariates, rows: Array, wanted: Array) -> Array:
         """The features at these positions of the basis."""
@@ -74,8 +82,7 @@ class Basis:
         if isinstance(expansion, Identity):
             moments, columns = sample.moments, expansion.columns
         else:
-            read = partial(expansion.read, sample.covariates)
-            moments = measure(read, expansion.width, sample.treatment.arms, sample.weights)
+            moments = sample.measure(expansion.read, expansion.width)
         return (moments.unit(focal) if part.block.chosen_norm == "max" else moments.overall_unit)[columns]
 
     @cached_property
@@ -84,15 +91,7 @@ class Basis:
 
     def sums(self, covariates: Covariates, rows: Array, weights: Array) -> Array:
         """The weighted sum of each feature over these rows, before `factor`, for each row of `weights`."""
-        total = np.zeros((*weights.shape[:-1], self.width))
-        total[..., 0] = weights.sum(axis=-1)
-        for part in self.parts:
-            if isinstance(part.expansion, Identity):
-                total[..., part.span] = covariates.sums(rows, weights)[..., part.expansion.columns]
-                continue
-            for piece in chunks(len(rows), part.expansion.width):
-                total[..., part.span] += weights[..., piece] @ part.expansion.read(covariates, rows[piece])
-        return total
+        return _sums(self.parts, self.width, covariates, rows, weights)
 
     def means(self, population: Population) -> Array:
         first = self.parts[0].expansion
@@ -102,46 +101,14 @@ class Basis:
         return np.sum([self.sums(table, rows, shares * factor) for factor, table in population.terms], axis=0)
 
 
-@dataclass(frozen=True)
-class CentredDesign:
-    """The basis on some rows, less the target's means and in its units. Balance makes every sum zero."""
-
-    basis: Basis
-    covariates: Covariates
-    rows: Array
-    centre: Array
-
-    def take(self, columns: Array) -> Array:
-        check_size(
-            len(self.rows), len(columns), "The features", "Balance fewer features, or use a tolerance."
-        )
-        matrix = np.empty((len(self.rows), len(columns)), order="F")  # Both products are fastest by column.
-        matrix[:, : np.searchsorted(columns, 1)] = 1.0
-        for part in self.basis.parts:
-            first, last = np.searchsorted(columns, (part.span.start, part.span.stop))
-            if first == last:
-                continue
-            wanted = columns[first:last]
-            centre, factor = self.centre[wanted], self.basis.factor[wanted, None]
-            width = len(wanted) if isinstance(part.expansion, Identity) else part.expansion.width
-            for piece in chunks(len(self.rows), width):
-                block = part.read(self.covariates, self.rows[piece], wanted)
-                block -= centre
-                np.multiply(block.T, factor, out=matrix.T[first:last, piece])
-        return matrix
-
-    def sums(self, row_weights: Array) -> Array:
-        total = self.basis.sums(self.covariates, self.rows, row_weights)
-        total[..., 1:] -= total[..., :1] * self.centre[1:]
-        return total * self.basis.factor
-
-    def predict(self, coefficients: Array, covariates: Covariates, rows: Array) -> Array:
-        """The linear function with these coefficients, on any rows; or one function for each column."""
-        slopes = (coefficients.T * self.basis.factor).T
-        values = np.zeros((len(rows), *slopes.shape[1:])) + (slopes[0] - self.centre[1:] @ slopes[1:])
-        used = np.flatnonzero(slopes.reshape(len(slopes), -1).any(axis=1))
-        for part in self.basis.parts:
-            wanted = used[(used >= part.span.start) & (used < part.span.stop)]
-            for piece in chunks(len(rows), part.expansion.width) if len(wanted) else ():
-                values[piece] += part.read(covariates, rows[piece], wanted) @ slopes[wanted]
-        return values
+@summed
+def _sums(parts: list[Part], width: int, covariates: Covariates, rows: Array, weights: Array) -> Array:
+    total = np.zeros((*weights.shape[:-1], width))
+    total[..., 0] = weights.sum(axis=-1)
+    for part in parts:
+        if isinstance(part.expansion, Identity):
+            total[..., part.span] = covariates.sums(rows, weights)[..., part.expansion.columns]
+            continue
+        for piece in part.chunks(len(rows)):
+            total[..., part.span] += weights[..., piece] @ part.expansion.operator(covariates, rows[piece])
+    return total

@@ -29,6 +29,8 @@ class Expansion(ABC):
     standardised: bool = False
     #: Whether earlier features matter more than later ones.
     ordered: bool = False
+    #: Whether `operator` takes far less memory than the features themselves.
+    compact: bool = False
     #: The block's own scale factor for each feature.
     scales: Array | float = 1.0
     #: The variance that a low-rank kernel leaves out. It acts on the weights as noise does, so it adds to σ².
@@ -39,6 +41,10 @@ class Expansion(ABC):
     @abstractmethod
     def read(self, covariates: Covariates, rows: Array) -> Array:
         """The features of these rows, as a new array."""
+
+    def operator(self, covariates: Covariates, rows: Array) -> Any:
+        """The same features, as anything that multiplies from either side as their matrix does."""
+        return self.read(covariates, rows)
 
     @abstractmethod
     def labels(self) -> list[Label]:

@@ -1,13 +1,14 @@
 """Features of the treatment, alone and multiplied by features of the covariates."""
 
 from dataclasses import dataclass
-from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.interpolate import CubicSpline
+from scipy.sparse.linalg import LinearOperator
 
 from .._types import Array
-from ..data import Covariates, measure
+from ..data import Covariates
 from .block import Expansion, FeatureBlock, Label, check_counts
 from .margins import Margin
 from .reference import Reference
@@ -79,18 +80,31 @@ class CrossedExpansion(Expansion):
         self.inner, self.dose = inner, dose
         self.width = inner.width * dose.width
         reference.check_width(self.width)
-        moments = measure(
-            partial(inner.read, sample.covariates), inner.width, sample.treatment.arms, sample.weights
-        )
+        moments = sample.measure(inner.read, inner.width)
         self.centre, self.unit = moments.overall_mean, moments.overall_unit if inner.standardised else 1.0
         self.scales = np.repeat(np.broadcast_to(inner.scales, inner.width), dose.width)
-        self.ordered = inner.ordered
+        self.ordered, self.compact = inner.ordered, inner.compact or dose.width > 2
 
     def read(self, covariates: Covariates, rows: Array) -> Array:
         if covariates.independent:
             return np.zeros((len(rows), self.width))
         features = (self.inner.read(covariates, rows) - self.centre) / self.unit
         return (features[:, :, None] * self.dose.read(covariates, rows)[:, None, :]).reshape(len(rows), -1)
+
+    def operator(self, covariates: Covariates, rows: Array) -> Any:
+        if covariates.independent or not self.width:
+            return self.read(covariates, rows)
+        inner, doses = self.inner.operator(covariates, rows), self.dose.read(covariates, rows)
+
+        def values(coefficients: Array) -> Array:
+            slopes = (coefficients.reshape(self.inner.width, -1).T / self.unit).T
+            return np.einsum("ij,ij->i", inner @ slopes - self.centre @ slopes, doses)
+
+        def sums(weights: Array) -> Array:
+            spread = doses.T * weights.ravel()
+            return ((spread @ inner - np.outer(spread.sum(axis=1), self.centre)) / self.unit).T.ravel()
+
+        return LinearOperator((len(rows), self.width), values, sums, dtype=float)
 
     def labels(self) -> list[Label]:
         return [
@@ -122,7 +136,7 @@ class Powers(Expansion):
     standardised = True
 
     def __init__(self, reference: Reference, columns: Array, order: int) -> None:
-        self.covariates = reference.sample.covariates
+        self.covariates = reference.sample.covariates.schema
         self.standardiser, self.dose = reference.standardiser(columns), DoseFunctions(reference, True, 0)
         self.powers = range(2, order + 1)
         self.width = (len(columns) + 1) * len(self.powers)

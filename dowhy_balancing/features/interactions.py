@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import combinations, product
 from math import comb
+from typing import Any
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermevander
+from scipy.sparse.linalg import LinearOperator
 from scipy.special import factorial
 
 from .._types import Array
-from ..data import Covariates
+from ..data import Covariates, chunks
+from . import loops
 from .block import Expansion, FeatureBlock, Label, check_counts
 from .reference import Reference, Standardiser
 
@@ -98,7 +101,11 @@ class Fourier(FeatureBlock):
 
 
 def _powers(values: Array, degree: int) -> Array:
-    return np.cumprod(np.broadcast_to(values, (degree, *values.shape)), axis=0)
+    powers = np.empty((degree, *values.shape))
+    powers[0] = values
+    for k in range(1, degree):
+        np.multiply(powers[k - 1], powers[0], out=powers[k])
+    return powers
 
 
 def _hermite(values: Array, degree: int) -> Array:
@@ -146,21 +153,41 @@ class Products(Expansion):
         family: Callable[..., Array],
         pattern: str,
     ) -> None:
-        self.covariates = covariates
+        self.covariates = covariates.schema
         self.standardiser = standardiser
         self.terms = terms
         self.pattern = pattern
         self.width = len(terms)
-        self.family = partial(family, degree=max((degree for term in terms for _, degree in term), default=1))
-        # Shorter terms are padded with −1, where `read` puts a row of ones.
-        self.factors = np.full((max(map(len, terms), default=1), len(terms)), -1)
+        degree = max((each for term in terms for _, each in term), default=1)
+        self.family = partial(family, degree=degree)
+        # Shorter terms are padded with the last function, which is one.
+        self.factors = np.full((max([2, *map(len, terms)]), len(terms)), -1)
         for k, term in enumerate(terms):
-            self.factors[: len(term), k] = [
-                (degree - 1) * len(standardiser.columns) + at for at, degree in term
-            ]
+            self.factors[: len(term), k] = [(each - 1) * len(standardiser.columns) + at for at, each in term]
+        self._count = degree * len(standardiser.columns) + 1
+        self.factors %= self._count
+        self.compact = len(self.factors) == 2 and self.width > self._count
+
+    def _functions(self, covariates: Covariates, rows: Array) -> Array:
+        functions = np.ones((self._count, len(rows)))
+        for part in chunks(len(rows), self._count):
+            values = self.family(self.standardiser.read(covariates, rows[part]).T)
+            functions[:-1, part] = values.reshape(-1, values.shape[-1])
+        return functions
+
+    def operator(self, covariates: Covariates, rows: Array) -> Any:
+        if not self.compact:
+            return self.read(covariates, rows)
+        functions = self._functions(covariates, rows)
+        return LinearOperator(
+            (len(rows), self.width),
+            lambda coefficients: loops.pair_values(functions, self.factors, np.ravel(coefficients)),
+            lambda weights: loops.pair_sums(functions, self.factors, np.ravel(weights)),
+            dtype=float,
+        )
 
     def read(self, covariates: Covariates, rows: Array) -> Array:
-        functions = np.vstack([*self.family(self.standardiser.read(covariates, rows).T), np.ones(len(rows))])
+        functions = self._functions(covariates, rows)
         products = functions[self.factors[0]]
         for factor in self.factors[1:]:
             products *= functions[factor]

@@ -3,13 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
+from scipy.sparse.linalg import aslinearoperator
 
 from .._types import Array
 from ..data import Covariates
 from ..errors import DataError, unknown_name
+from ..partitions import is_partitioned
 from . import kernel_functions as named
 from .block import Expansion, FeatureBlock, Label, check_counts
 from .reference import Reference, Standardiser
@@ -111,11 +114,13 @@ class Nystroem(Expansion):
     def __init__(
         self, reference: Reference, standardiser: Standardiser, kernel: KernelFunction, rank: int
     ) -> None:
-        self.covariates = reference.sample.covariates
+        covariates = reference.sample.covariates
         self.standardiser = standardiser
         self.kernel = kernel
-        exact = rank == len(self.covariates)
-        rows = np.arange(rank) if exact else reference.spread_rows(rank)
+        exact = rank == len(covariates) and not is_partitioned(covariates)
+        # The landmarks, and other rows on which to measure what they leave out.
+        self.covariates, *others = [covariates] if exact else reference.spread(rank, 257)
+        rows = np.arange(len(self.covariates))
         points = standardiser.read(self.covariates, rows)
         matrix = np.asarray(kernel(points, points), dtype=float)
         if matrix.shape != (len(rows), len(rows)) or not np.isfinite(matrix.sum()):
@@ -133,11 +138,12 @@ class Nystroem(Expansion):
         self._pivots = pivots[: self.width]
         self._projection = None if exact else _inverse_transpose(factor[: self.width])
         if not exact:
-            self._measure_error(reference.spread_rows(257))
+            self._measure_error(*others)
 
-    def _measure_error(self, rows: Array) -> None:
+    def _measure_error(self, covariates: Covariates) -> None:
         """How much of the kernel's variance over these rows the features leave out."""
-        points, features = self.standardiser.read(self.covariates, rows), self.read(self.covariates, rows)
+        rows = np.arange(len(covariates))
+        points, features = self.standardiser.read(covariates, rows), self.read(covariates, rows)
         matrix = self.kernel(points, points)
         self.nugget = max(float(np.mean(matrix.diagonal() - np.einsum("ij,ij->i", features, features))), 0.0)
         share = self.nugget / max(matrix.diagonal().mean() - matrix.mean(), 1e-300)
@@ -149,7 +155,15 @@ class Nystroem(Expansion):
         if self._projection is None:
             assert self.table is not None
             self._projection = _inverse_transpose(self.table[self._pivots])
-        return self.kernel(self.standardiser.read(covariates, rows), self.landmarks) @ self._projection
+        return self._similarities(covariates, rows) @ self._projection
+
+    def _similarities(self, covariates: Covariates, rows: Array) -> Array:
+        return self.kernel(self.standardiser.read(covariates, rows), self.landmarks)
+
+    def operator(self, covariates: Covariates, rows: Array) -> Any:
+        if self.table is not None:
+            return self.read(covariates, rows)
+        return aslinearoperator(self._similarities(covariates, rows)) @ aslinearoperator(self._projection)
 
     def labels(self) -> list[Label]:
         return [(f"kernel {j + 1}", ()) for j in range(self.width)]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._types import Array
+from ..partitions.quantiles import cumulated
 
 
 @dataclass(frozen=True)
@@ -18,18 +19,14 @@ class Margin:
 
     @classmethod
     def of(cls, values: Array, weights: Array, bins: int) -> "Margin":
-        if weights[0] == weights[-1] and (weights == weights[0]).all():
-            ascending, reached = np.sort(values), np.arange(len(values) + 1.0)
-        else:
-            order = np.argsort(values)
-            ascending, reached = values[order], np.r_[0.0, np.cumsum(weights[order])]
+        ordered, reached = cumulated(values, weights)
         levels = np.arange(1, bins) * (reached[-1] / bins)
         below, above = (
             np.searchsorted(reached[1:], levels + nudge * reached[-1]) for nudge in (-1e-10, 1e-10)
         )
-        knots = np.unique(np.r_[ascending[0], (ascending[below] + ascending[above]) / 2, ascending[-1]])
+        knots = np.unique(np.r_[ordered[0], (ordered[below] + ordered[above]) / 2, ordered[-1]])
         knots = knots[np.r_[True, np.diff(knots) > 1e-13 * np.abs(knots[1:])]]
         start, stop = (
-            reached[np.searchsorted(ascending, knots, side)] / reached[-1] for side in ("left", "right")
+            reached[np.searchsorted(ordered, knots, side)] / reached[-1] for side in ("left", "right")
         )
         return cls(knots, (start + stop) / 2, np.sqrt((1 - ((stop - start) ** 3).sum()) / 12))

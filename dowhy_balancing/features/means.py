@@ -26,7 +26,7 @@ class Identity(Expansion):
     standardised = True
 
     def __init__(self, covariates: Covariates, columns: Array) -> None:
-        self.covariates = covariates
+        self.covariates = covariates.schema
         self.columns = columns
         self.width = len(columns)
 

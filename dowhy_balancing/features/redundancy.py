@@ -1,11 +1,11 @@
 """Finds the columns that only repeat what the others say."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from .._types import Array
 from ..data import Covariates, Sample, chunks
+from ..data.moments import Reader
+from ..partitions import summed
 
 #: An eigenvalue of the correlation matrix below this marks columns as collinear.
 _COLLINEAR = 1e-10
@@ -13,23 +13,26 @@ _COLLINEAR = 1e-10
 _MOST_COLUMNS = 1000
 
 
-def independent_columns(sample: Sample, columns: Array, read: Callable[[Covariates, Array], Array]) -> Array:
+def independent_columns(sample: Sample, columns: Array, read: Reader) -> Array:
     """`columns` without copies and mixtures of the others. `read` gives them standardised."""
     if len(columns) > _MOST_COLUMNS:
         return columns
-    roots = np.sqrt(sample.weights / sample.weights.sum())
-    correlation = np.zeros((len(columns), len(columns)))
-    rows = np.arange(len(sample))
-    for part in chunks(len(rows), min(len(columns), 32)):
-        block = read(sample.covariates, rows[part])
-        block *= roots[part, None]
-        correlation += block.T @ block
-
+    correlation = _products(read, len(columns), sample.covariates, sample.weights / sample.weights.sum())
     keep = ~np.tril(np.abs(correlation) > 1 - _COLLINEAR, -1).any(axis=1)
     columns, correlation = columns[keep], correlation[keep][:, keep]
     if len(columns) >= len(sample) - 1:
         return columns  # With so few rows, every column is a mix of the others.
     return np.delete(columns, _mixtures(correlation, ~sample.moments.binary[columns]))
+
+
+@summed
+def _products(read: Reader, width: int, covariates: Covariates, shares: Array) -> Array:
+    total, rows, roots = np.zeros((width, width)), np.arange(len(shares)), np.sqrt(shares)
+    for part in chunks(len(rows), min(width, 32)):
+        block = read(covariates, rows[part])
+        block *= roots[part, None]
+        total += block.T @ block
+    return total
 
 
 def _mixtures(correlation: Array, removable: Array) -> list[int]:

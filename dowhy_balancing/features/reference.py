@@ -1,15 +1,19 @@
 """What feature blocks may know about the data when they choose their features."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from .._types import Array
 from ..data import Covariates, Sample, chunks
 from ..data.covariates import check_size
 from ..errors import DataError, unknown_name
+from ..partitions import condensed, gathered, is_partitioned, rowwise
+from ..partitions.quantiles import cumulated
+from . import loops
 from .margins import Margin
 from .redundancy import independent_columns
 
@@ -27,10 +31,17 @@ class Standardiser:
     #: The picked columns that are first replaced by their ranks, by position.
     margins: dict[int, Margin] = field(default_factory=dict)
 
+    @cached_property
+    def _tables(self) -> tuple[Array, Array, Array]:
+        knots, ranks = zip(*((each.knots, each.ranks) for each in self.margins.values()), strict=True)
+        return np.array(list(self.margins)), loops.padded(knots), loops.padded(ranks)
+
+    @rowwise(ndim=2)
     def read(self, covariates: Covariates, rows: Array) -> Array:
         block = covariates.read(rows, self.columns)
-        for at, margin in self.margins.items():
-            block[:, at] = np.interp(block[:, at], margin.knots, margin.ranks)
+        if self.margins:
+            block = np.asfortranarray(block)
+            loops.interpolate(block.T, *self._tables)
         block -= self.centre
         block /= self.spread
         return block
@@ -96,11 +107,18 @@ class Reference:
             gap = np.take_along_axis(gaps, np.abs(gaps).argmax(axis=0)[None], axis=0)[0]
         return gap / moments.overall_unit
 
-    def margin(self, column: int, bins: int) -> Margin:
-        if (column, bins) not in self._margins:
-            values = self.sample.covariates.column(column)
-            self._margins[column, bins] = Margin.of(values, self.sample.weights, min(bins, len(values)))
-        return self._margins[column, bins]
+    def margins(self, columns: Array, bins: int) -> list[Margin]:
+        sample, count = self.sample, min(bins, len(self.sample))
+        if unknown := [j for j in columns if (j, bins) not in self._margins]:
+            tallies: Iterable[tuple[Array, Array]]
+            if is_partitioned(sample.covariates):
+                matrix = sample.covariates.read(sample.rows, np.array(unknown))
+                tallies = condensed(matrix, sample.weights, np.linspace(0, 1, count + 1))
+            else:
+                tallies = ((values, sample.weights) for values in sample.covariates.each_column(unknown))
+            for j, tally in zip(unknown, tallies, strict=True):
+                self._margins[j, bins] = Margin.of(*tally, count)
+        return [self._margins[j, bins] for j in columns]
 
     def standardiser(self, columns: Array) -> Standardiser:
         """To mean zero and variance one."""
@@ -109,13 +127,14 @@ class Reference:
 
     def unit_range(self, columns: Array) -> Standardiser:
         """To between zero and one."""
-        low, high = np.array([self.margin(j, 10).knots[[0, -1]] for j in columns]).reshape(-1, 2).T
+        low, high = np.array([each.knots[[0, -1]] for each in self.margins(columns, 10)]).reshape(-1, 2).T
         return Standardiser(columns, low, high - low)
 
     def ranks(self, columns: Array) -> Standardiser:
         """Standardised, with continuous columns as ranks, so that skew and outliers distort no distance."""
         plain, binary = self.standardiser(columns), self.sample.moments.binary
-        margins = {at: self.margin(j, 10) for at, j in enumerate(columns) if not binary[j]}
+        places = np.flatnonzero(~binary[columns])
+        margins = dict(zip(places.tolist(), self.margins(columns[places], 10), strict=True))
         for at, margin in margins.items():
             plain.centre[at], plain.spread[at] = 0.5, margin.rank_spread
         return replace(plain, margins=margins)
@@ -128,20 +147,26 @@ class Reference:
     @cached_property
     def remoteness(self) -> Array:
         """Each row's squared distance from the centre, nudged so that different rows rarely tie."""
-        sample = self.sample
         standardiser = self.standardiser(self.most_different(self.distinct(), 100))
-        tie_breaker = self.contrast[standardiser.columns]
-        rows, key = np.arange(len(sample)), np.empty(len(sample))
-        for part in chunks(len(key), len(standardiser.columns)):
-            block = standardiser.read(sample.covariates, rows[part])
-            key[part] = np.einsum("ij,ij->i", block, block) + 1e-3 * np.abs(block @ tie_breaker)
-        return key
+        return _remoteness(standardiser, self.contrast[standardiser.columns], self.sample.covariates)
 
-    def spread_rows(self, count: int) -> Array:
-        """Up to `count` rows, at even steps of sampling weight along `order`."""
-        reached = np.cumsum(self.sample.weights[self.order])
-        steps = (np.arange(count) + 0.5 - 1e-6) / count * reached[-1]
-        return self.order[np.unique(np.searchsorted(reached, steps))]
+    def spread(self, *counts: int) -> list[Covariates]:
+        """For each count, the covariates of that many rows, at even steps of sampling weight along
+        `order`."""
+        sample, key = self.sample, self.remoteness
+        sizes = [min(count, len(sample)) for count in counts]
+        steps = np.concatenate([(np.arange(size) + 0.5 - 1e-6) / size for size in sizes])
+        tally = key, sample.weights
+        if is_partitioned(key):
+            tally = condensed(key[:, None], sample.weights, np.sort(np.r_[0.0, steps, 1.0]))[0]
+        ordered, reached = cumulated(*tally)
+        wanted = ordered[np.searchsorted(reached[1:], steps * reached[-1])]
+        rows = _first_with(key, np.unique(wanted))
+        found, values = gathered(key[rows], sample.covariates.read(rows))
+        order = np.argsort(found, kind="stable")
+        values = values[order[np.searchsorted(found[order], wanted)]]
+        tables = np.split(values, np.cumsum(sizes)[:-1])
+        return [replace(sample.covariates.schema, values=table) for table in tables]
 
     def check_width(self, width: int) -> None:
         """Refuse a block that is too large, before anything is built."""
@@ -150,4 +175,21 @@ class Reference:
             raise DataError(
                 f"A block would have {width:,} features, above the limit of {MAX_FEATURES:,}. {remedy}"
             )
-        check_size(len(self.sample), width, "A block of features", remedy)
+        if not is_partitioned(self.sample.covariates):
+            check_size(len(self.sample), width, "A block of features", remedy)
+
+
+@rowwise(keep=True)
+def _remoteness(standardiser: Standardiser, tie_breaker: Array, covariates: Covariates) -> Array:
+    rows, key = np.arange(len(covariates)), np.empty(len(covariates))
+    for part in chunks(len(key), len(standardiser.columns)):
+        block = standardiser.read(covariates, rows[part])
+        key[part] = np.einsum("ij,ij->i", block, block) + 1e-3 * np.abs(block @ tie_breaker)
+    return key
+
+
+@rowwise()
+def _first_with(key: Array, wanted: Array) -> Array:
+    """The first row that has each of the `wanted` keys, where there is one."""
+    rows = np.flatnonzero(pd.Index(key).isin(wanted))
+    return rows[np.unique(key[rows], return_index=True)[1]]

@@ -1,12 +1,15 @@
 """Additive models: features that follow the shape of one covariate at a time."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.interpolate import BSpline
+from scipy.sparse.linalg import LinearOperator
 
 from .._types import Array
-from ..data import Covariates
+from ..data import Covariates, chunks
+from . import loops
 from .block import Expansion, FeatureBlock, Label, check_counts
 from .reference import Reference
 
@@ -59,8 +62,8 @@ class Binned(Expansion):
 
     def __init__(self, reference: Reference, columns: Array, bins: int) -> None:
         reference.check_width(len(columns) * min(bins, len(reference.sample)))
-        knots = [reference.margin(j, bins).knots for j in columns]
-        self.covariates = reference.sample.covariates
+        knots = [margin.knots for margin in reference.margins(columns, bins)]
+        self.covariates = reference.sample.covariates.schema
         self.counts = np.array([len(each) - 1 for each in knots], dtype=int)
         self.columns = np.repeat(columns, self.counts)
         self.starts = np.concatenate([[], *(each[:-1] for each in knots)])
@@ -77,15 +80,43 @@ class Binned(Expansion):
 
 
 class RampExpansion(Binned):
+    """One number says where a row stands on all the ramps of a covariate: its bin, plus its place within."""
+
+    compact = True
+
     def __init__(self, reference: Reference, columns: Array, bins: int) -> None:
         super().__init__(reference, columns, bins)
         self.scales = np.repeat(1 / np.sqrt(self.counts), self.counts)
+        knots = [margin.knots for margin in reference.margins(columns, bins)]
+        self.sources, self.knots = columns, loops.padded(knots)
+        self.steps = loops.padded([np.arange(len(each)) for each in knots])
+        #: Which cells of a table with a row for each covariate are ramps. The last column never is.
+        self.cells = np.arange(self.knots.shape[1]) < self.counts[:, None]
 
     def read(self, covariates: Covariates, rows: Array) -> Array:
-        block = covariates.read(rows)[:, self.columns]
-        block -= self.starts
-        block *= 1 / self.lengths
-        return block.clip(0.0, 1.0, out=block)
+        block = np.repeat(self._positions(covariates, rows), self.counts, axis=0)
+        block -= self.steps[self.cells][:, None]
+        return block.clip(0.0, 1.0, out=block).T
+
+    def _positions(self, covariates: Covariates, rows: Array) -> Array:
+        block = np.ascontiguousarray(covariates.read(rows, self.sources).T)
+        loops.interpolate(block, np.arange(len(block)), self.knots, self.steps)
+        return block
+
+    def operator(self, covariates: Covariates, rows: Array) -> Any:
+        positions = np.empty((len(rows), len(self.sources)))
+        for part in chunks(*positions.shape):
+            positions[part] = self._positions(covariates, rows[part]).T
+
+        def values(coefficients: Array) -> Array:
+            rises = np.zeros(self.cells.shape)
+            rises[self.cells] = coefficients.ravel()
+            return loops.climb(positions, rises)
+
+        def sums(weights: Array) -> Array:
+            return loops.ramp_sums(positions, np.ravel(weights), self.cells.shape[1])[self.cells]
+
+        return LinearOperator((len(rows), self.width), values, sums, dtype=float)
 
     def labels(self) -> list[Label]:
         return self._labels("{} from {:.4g} to {:.4g}")
@@ -95,7 +126,7 @@ class StepExpansion(Binned):
     def __init__(self, reference: Reference, columns: Array, bins: int) -> None:
         super().__init__(reference, columns, bins)
         # The first knot is the least value, which marks a quantile only if many rows share it.
-        margins = [reference.margin(j, bins) for j in columns]
+        margins = reference.margins(columns, bins)
         keep = np.concatenate([[], *(2 * each.ranks[:-1] >= 1 / bins for each in margins)]).astype(bool)
         keep |= np.repeat(self.counts == 1, self.counts)
         self.columns, self.starts, self.lengths = self.columns[keep], self.starts[keep], self.lengths[keep]
@@ -113,10 +144,10 @@ class SplineExpansion(Expansion):
 
     def __init__(self, reference: Reference, columns: Array, bins: int, degree: int) -> None:
         reference.check_width(len(columns) * (min(bins, len(reference.sample)) + degree))
-        self.covariates = reference.sample.covariates
+        self.covariates = reference.sample.covariates.schema
         self.splines = {}
-        for j in columns:
-            knots = reference.margin(j, bins).knots
+        for j, margin in zip(columns, reference.margins(columns, bins), strict=True):
+            knots = margin.knots
             binary = reference.sample.moments.binary[j]
             knots, order = (knots[[0, -1]], 1) if binary else (knots, degree)
             padded = np.pad(knots, order, mode="edge")

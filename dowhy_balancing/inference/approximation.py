@@ -11,8 +11,9 @@ import numpy as np
 from scipy import sparse
 
 from .._types import Array
-from ..features.basis import CentredDesign
+from ..features.design import CentredDesign
 from ..features.means import Identity
+from ..partitions import gathered, largest
 from ..solver import DenseDesign, Penalty, solve
 from ..solver.loss import gram
 from .arm import WeightedArm
@@ -46,7 +47,13 @@ def unlearnt_bias(arm: WeightedArm, correction: float) -> float:
 
 
 def unmodelled_bias(
-    arm: WeightedArm, used: Array, matrix: Array, y: Array, explained: Array | None, fit: RidgeFit
+    arm: WeightedArm,
+    used: Array,
+    matrix: Array,
+    y: Array,
+    residuals: Array,
+    explained: Array | None,
+    fit: RidgeFit,
 ) -> float:
     """The likely size of that bias. It is zero for a basis of means alone, or with no sign of misfit.
 
@@ -55,15 +62,13 @@ def unmodelled_bias(
     design, dual, shares = arm.design, arm.dual, arm.shares
     if design is None or dual is None or not _goes_beyond_means(arm):
         return 0.0
-    fitted = matrix @ fit.coefficients
-    misfit = _lack_of_fit(design, shares, matrix, y - fitted, fit)
+    misfit = _lack_of_fit(design, shares, matrix, residuals, fit)
     if misfit == 0:
         return 0.0
 
-    if explained is not None:
-        fitted = fitted + explained
+    fitted = y - residuals + (0.0 if explained is None else explained)
     columns = used[used < design.basis.parts[0].span.stop]
-    linear = matrix[:, : len(columns)]
+    linear = design.view(columns)
     on_means = replace(
         dual.problem,
         design=DenseDesign(linear),
@@ -73,7 +78,7 @@ def unmodelled_bias(
     slopes = np.linalg.lstsq(gram(linear, fit.weights), (fit.weights * fitted) @ linear, rcond=1e-12)[0]
     curved = fitted - linear @ slopes
     removed = (shares - on_means.base * solve(on_means, precision=1e-6).weights) @ curved
-    modelled = np.average(curved**2, weights=fit.weights)
+    modelled = fit.weights @ curved**2 / fit.weights.sum()
     return float(_STRENGTH * abs(removed) * np.sqrt(misfit / max(modelled, misfit)))
 
 
@@ -81,10 +86,11 @@ def _lack_of_fit(
     design: CentredDesign, shares: Array, matrix: Array, residuals: Array, fit: RidgeFit
 ) -> float:
     """The variance of residuals that is shared between nearest neighbours, less one standard error."""
-    rows = np.argsort(-np.abs(shares), kind="stable")[:_ROWS]
+    rows = largest(np.abs(shares), _ROWS)
     reference = design.basis.reference
-    points = reference.ranks(reference.most_different(reference.distinct(), 100)).read(
-        design.covariates, design.rows[rows]
+    ranks = reference.ranks(reference.most_different(reference.distinct(), 100))
+    points, block, residuals, weights = gathered(
+        ranks.read(design.covariates, design.rows[rows]), matrix[rows], residuals[rows], fit.weights[rows]
     )
     distances = points @ (-2 * points.T)
     distances += np.einsum("ij,ij->i", points, points)
@@ -94,10 +100,10 @@ def _lack_of_fit(
     counts = nearest.sum(axis=1)
 
     # Fitting makes neighbours' residuals negatively correlated, by their entry in the hat matrix.
-    scaled = matrix[rows] * np.sqrt(fit.weights[rows])[:, None]
+    scaled = block * np.sqrt(weights)[:, None]
     hat = np.einsum("ij,ij->i", scaled @ fit.inverse, nearest @ scaled)
-    products = (residuals[rows] * (nearest @ residuals[rows]) + fit.noise * hat) / counts
-    weights = fit.weights[rows] / fit.weights[rows].sum()
+    products = (residuals * (nearest @ residuals) + fit.noise * hat) / counts
+    weights = weights / weights.sum()
     shared = weights @ products
     # About 60% of nearest neighbours are mutual, and each such pair is counted twice.
     error = np.sqrt(1.6 * weights**2 @ (products - shared) ** 2)

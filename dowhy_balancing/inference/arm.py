@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from .._types import Array
 from ..data import Population
-from ..features.basis import CentredDesign
+from ..features.design import CentredDesign
 from ..solver import Problem, Solution
 
 

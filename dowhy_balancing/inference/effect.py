@@ -10,6 +10,7 @@ from scipy.optimize import brentq
 from scipy.special import stdtr, stdtrit
 
 from .._types import Array
+from ..partitions import is_partitioned
 from .omitted import OmittedVariable
 from .summary import Report, Summary
 from .variance import Uncertainty
@@ -53,7 +54,8 @@ class Effect(Report):
     @property
     def influence(self) -> Array:
         """Each row's contribution to the error of the estimate."""
-        return self.uncertainty.influence
+        influence: Any = self.uncertainty.influence
+        return influence.to_dask() if is_partitioned(influence) else influence
 
     @property
     def p_value(self) -> float:

@@ -51,7 +51,7 @@ def implied_regression(dual: Dual, response: Array) -> tuple[Array, Array]:
         length = np.linalg.norm(theta[norm.columns])
         ridge[norm.columns] = norm.ridge + (norm.tolerance / length if length else 1e12)
     binding = np.flatnonzero((penalty.tolerance == 0) | (theta != 0))
-    matrix = problem.design.take(binding)
+    matrix = problem.design.view(binding)
     hessian = gram(matrix, dual.curvature) + np.diag(ridge[binding] + 1e-12)
     coefficients = np.zeros(len(ridge))
     coefficients[binding] = np.linalg.solve(hessian, (dual.curvature * response) @ matrix)
@@ -63,7 +63,7 @@ def sandwich_error(arm: WeightedArm, y: Array) -> ArmError:
     population = arm.population
     centred = y if arm.arm is None else y - arm.shares @ y
     if arm.design is None or arm.dual is None:
-        return ArmError(arm.shares * centred, np.zeros(len(population.rows)))
+        return ArmError(arm.shares * centred, np.zeros_like(population.shares))
     coefficients, fitted = implied_regression(arm.dual, centred)
     expected = population.apply(partial(arm.design.predict, coefficients))
     # What the regression leaves has a weighted mean of its own under a logistic link. It is the target's.
@@ -91,18 +91,18 @@ def corrected_error(arm: WeightedArm, y: Array, explained: Array | None, cluster
     design, population = arm.design, arm.population
     clusters = None if clusters is None else clusters[arm.rows]
     if design is None:
-        matrix = np.ones((len(y), 1))
+        matrix = np.ones_like(y)[:, None]
         noise, dof = corrected_noise(
             arm.shares, y - arm.shares @ y, fit_ridge(matrix, y, arm.shares, []), matrix, clusters
         )
-        return ArmError(noise, np.zeros(len(population.rows)), dof=dof)
+        return ArmError(noise, np.zeros_like(population.shares), dof=dof)
 
     focus = np.abs(arm.shares) if arm.dual is None else arm.dual.curvature
     priority = np.abs(design.sums(arm.shares) if arm.dual is None else arm.dual.solution.imbalance)
     free, *groups = regression_columns(design, y, tempered(focus, min(0.7 * len(y), 1000)), priority)
     columns = np.sort(np.concatenate([free, *groups]))
     shrunk = [np.searchsorted(columns, group) for group in groups]
-    matrix = design.take(columns)
+    matrix = design.view(columns)
     fit = fit_ridge(matrix, y, tempered(focus, min(0.7 * len(y), 200 + 5 * len(free))), shrunk)
 
     # The bias is linear in y, so its estimate is noisy too. Weights less that linear map give the noise
@@ -117,7 +117,7 @@ def corrected_error(arm: WeightedArm, y: Array, explained: Array | None, cluster
         # A slope's response and its features both grow with the dose, so the noise is far from even.
         noise = jackknife_noise(shares, residuals, fit, matrix)
     unsure = sum(fit.noise * fit.ridge[group] @ direction[group] ** 2 for group in shrunk)
-    unsure += unmodelled_bias(arm, columns, matrix, y, explained, fit) ** 2
+    unsure += unmodelled_bias(arm, columns, matrix, y, residuals, explained, fit) ** 2
 
     coefficients = np.zeros(design.basis.width)
     coefficients[columns] = fit.coefficients

@@ -4,12 +4,13 @@ import numpy as np
 from scipy import sparse
 
 from .._types import Array
+from ..partitions import assigned, largest, looked_up, summed, totals
 from .concentration import tempered
 from .ridge import RidgeFit
 
 #: Squared residuals are pooled over at least this many rows' worth of weight.
 POOLED_ROWS = 30
-#: Leverage is computed for this many of the heaviest rows. The rest take the average.
+#: Leverage is computed for this many of the heaviest rows or clusters. The rest have it in proportion.
 _HEAVIEST = 1000
 
 
@@ -18,7 +19,7 @@ def corrected_noise(
 ) -> tuple[Array, float]:
     """Each row's term of Σ w ε, and the degrees of freedom of the sum of their squares."""
     if clusters is not None:
-        return _by_cluster(shares, residuals, fit, matrix, np.unique(clusters, return_inverse=True)[1])
+        return _by_cluster(shares, residuals, fit, matrix, clusters)
     squares = shares * shares
     pooled = tempered(squares, min(POOLED_ROWS, 0.7 * len(shares)))
     kept = pooled * (1 - _leverage(fit, matrix, shares))
@@ -32,29 +33,39 @@ def jackknife_noise(shares: Array, residuals: Array, fit: RidgeFit, matrix: Arra
 
 
 def _leverage(fit: RidgeFit, matrix: Array, shares: Array) -> Array:
-    if len(shares) <= _HEAVIEST or matrix.shape[1] == 1:
-        return fit.leverage(matrix, np.arange(len(shares)))
-    heaviest = np.argpartition(np.abs(shares), -_HEAVIEST)[-_HEAVIEST:]
+    if matrix.shape[1] == 1:
+        return (fit.weights * fit.inverse[0, 0]).clip(0.0, 1.0)
+    heaviest = largest(np.abs(shares), _HEAVIEST)
     known = fit.leverage(matrix, heaviest)
     rest = fit.weights.sum() - fit.weights[heaviest].sum()
     leverage = fit.weights * (max(fit.parameters - known.sum(), 0.0) / max(rest, 1e-12))
-    leverage[heaviest] = known
-    return leverage.clip(0.0, 1.0)
+    return assigned(leverage, (heaviest, known)).clip(0.0, 1.0)
 
 
 def _by_cluster(
     shares: Array, residuals: Array, fit: RidgeFit, matrix: Array, codes: Array
 ) -> tuple[Array, float]:
     """As Bell and McCaffrey's correction, for the shock that a cluster's rows share."""
-    rows = np.arange(len(codes))
-
-    def totals(values: Array) -> Array:
-        return sparse.csr_array((values, (codes, rows))) @ matrix
-
+    mass = totals(codes, np.abs(shares))
+    heaviest, places = largest(mass, _HEAVIEST), np.full(len(mass), -1)
+    places[heaviest] = np.arange(len(heaviest))
     # A shock to one cluster moves the fit, which hides this share of the shock from its own residuals.
-    mass = np.bincount(codes, np.abs(shares))
-    hidden = np.einsum("ij,ij->i", totals(np.abs(shares)) @ fit.inverse, totals(fit.weights))
-    leverage = (hidden / np.maximum(mass, 1e-300)).clip(0.0, 0.9)
-    spread = np.bincount(codes, shares) ** 2 + np.bincount(codes, shares**2)
+    pulls, pushes = _by_place(matrix, looked_up(places, codes), len(heaviest), np.abs(shares), fit.weights)
+    hidden = np.einsum("ij,ij->i", pulls @ fit.inverse, pushes) / np.maximum(mass[heaviest], 1e-300)
+    leverage = mass * (hidden.sum() / mass[heaviest].sum())
+    leverage[heaviest] = hidden
+    leverage = leverage.clip(0.0, 0.9)
+    spread = totals(codes, shares) ** 2 + totals(codes, shares**2)
     dof = (spread @ (1 - leverage)) ** 2 / max(spread**2 @ (1 - leverage), 1e-300)
-    return shares * residuals / np.sqrt(1 - leverage)[codes], max(dof, 1.0)
+    return shares * residuals / looked_up(np.sqrt(1 - leverage), codes), max(dof, 1.0)
+
+
+@summed
+def _by_place(matrix: Array, places: Array, count: int, *weightings: Array) -> Array:
+    """Under each set of weights, the sum of the rows of `matrix` that have each place."""
+    sums, rows = np.zeros((len(weightings), count, matrix.shape[1])), np.flatnonzero(places >= 0)
+    for some in np.array_split(rows, len(rows) // 8192 + 1):
+        block, cells = matrix[some], (places[some], np.arange(len(some)))
+        for total, weights in zip(sums, weightings, strict=True):
+            total += sparse.csr_array((weights[some], cells), (count, len(some))) @ block
+    return sums

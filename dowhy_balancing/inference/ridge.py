@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._types import Array
+from ..partitions import rowwise, summed
 from ..solver.loss import gram
 from .concentration import effective_size
 
@@ -23,8 +24,17 @@ class RidgeFit:
     parameters: float
 
     def leverage(self, matrix: Array, rows: Array) -> Array:
-        block = matrix[rows]
-        return (self.weights[rows] * np.einsum("ij,ij->i", block @ self.inverse, block)).clip(0.0, 1.0)
+        return (self.weights[rows] * _quadratic_form(matrix[rows], self.inverse)).clip(0.0, 1.0)
+
+
+@rowwise(keep=True)
+def _quadratic_form(block: Array, inverse: Array) -> Array:
+    return np.einsum("ij,ij->i", block @ inverse, block)
+
+
+@summed
+def _normal_equations(matrix: Array, y: Array, weights: Array) -> tuple[Array, Array, float]:
+    return gram(matrix, weights), (weights * y) @ matrix, weights @ y**2
 
 
 def fit_ridge(matrix: Array, y: Array, weights: Array, shrunk: Sequence[Array]) -> RidgeFit:
@@ -35,8 +45,7 @@ def fit_ridge(matrix: Array, y: Array, weights: Array, shrunk: Sequence[Array]) 
     size = effective_size(weights)
     weights = weights * (size / weights.sum())
     level = weights @ y / size
-    centred = y - level
-    products, moments, total = gram(matrix, weights), (weights * centred) @ matrix, weights @ centred**2
+    products, moments, total = _normal_equations(matrix, y - level, weights)
 
     # The floor only settles collinear columns.
     floor = 1e-9 * size

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._types import Array
-from ..features.basis import CentredDesign
+from ..features.design import CentredDesign
 from ..features.means import Identity
 from ..solver import Design
 from .concentration import effective_size

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._types import Array
+from ..partitions import assigned, totals
 from .arm import WeightedArm
 from .influence import ArmError
 
@@ -26,7 +27,11 @@ class Uncertainty:
 def sum_of_products(one: Array, other: Array, clusters: Array | None) -> float:
     if clusters is None:
         return float(one @ other)
-    return float(np.bincount(clusters, one) @ np.bincount(clusters, other))
+    return float(totals(clusters, one) @ totals(clusters, other))
+
+
+def count_clusters(clusters: Array) -> int:
+    return int(np.count_nonzero(totals(clusters)))
 
 
 def combine(
@@ -38,12 +43,13 @@ def combine(
 ) -> Uncertainty:
     """The uncertainty of Σ slope × (the arm's mean), where a slope is the estimate's derivative in that
     mean."""
-    influence, outside = np.zeros(len(y)), np.zeros(1)
+    nothing = np.zeros_like(y, dtype=float)
+    influence, outside = nothing, np.zeros(1)
     bias = bias_variance = instability = 0.0
     for arm, error, slope in zip(arms, errors, slopes, strict=True):
-        influence[arm.rows] += slope * error.noise
+        influence = influence + assigned(nothing, (arm.rows, slope * error.noise))
         if arm.population.internal:
-            influence[arm.population.rows] += slope * error.sampling
+            influence = influence + assigned(nothing, (arm.population.rows, slope * error.sampling))
         else:
             outside = outside + slope * error.sampling
         bias += slope * error.bias
@@ -65,5 +71,5 @@ def combine(
     # Welch and Satterthwaite's degrees of freedom, over the arms.
     dof = variance**2 / instability if instability > 0 else np.inf
     if clusters is not None:
-        dof = min(dof, len(np.unique(clusters)) - 1)
+        dof = min(dof, count_clusters(clusters) - 1)
     return Uncertainty(influence, variance, dof, bias, clusters)

@@ -10,7 +10,8 @@ from ..data import Sample, read_sample
 from ..data.vectors import aligned, numbers_of, refuse_gaps
 from ..estimands import ATT
 from ..features import Means, Splines
-from ..features.basis import Basis, CentredDesign
+from ..features.basis import Basis
+from ..features.design import CentredDesign
 from ..features.reference import Reference
 from ..inference.ridge import fit_ridge
 from ..methods import resolve_method

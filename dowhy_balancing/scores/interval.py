@@ -6,7 +6,7 @@ import numpy as np
 from .._types import Array
 from ..inference.approximation import UNLEARNT
 from ..inference.boosting import LinearThenBoosted
-from ..inference.variance import Uncertainty, sum_of_products
+from ..inference.variance import Uncertainty, count_clusters, sum_of_products
 from .indices import Indices
 
 #: The unselected columns' joint pull counts as real beyond this many standard errors.
@@ -40,7 +40,7 @@ def score_uncertainty(
     variance = sum_of_products(influence, influence, clusters) + unsure
     dof = min(variance**2 / instability if instability else np.inf, len(influence) - 2)
     if clusters is not None:
-        count = len(np.unique(clusters))
+        count = count_clusters(clusters)
         variance, dof = variance * count / (count - 1), min(dof, count - 1)
     return Uncertainty(influence, variance, dof, curved, clusters)
 

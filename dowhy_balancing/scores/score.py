@@ -199,7 +199,7 @@ class DeconfoundingScore(Diagnosed, BaseEstimator):
         if not (estimator == "regression" and self._is_default):
             return PointEstimate(value, Uncertainty(np.zeros(0), np.inf), title, details)
         clusters = None if cluster is None else self._sample.clusters(cluster)
-        weighting, analysis = self._single(), Analysis(clusters=clusters)
+        weighting, analysis = self._weighting(), Analysis(clusters=clusters)
         shares = {arm: self._share(arm) for arm in self._slopes}
         uncertainty = score_uncertainty(self._indices, shares, value, clusters)
         estimate = _ScoreEstimate(weighting, self._indices.y, analysis, known=uncertainty)
@@ -233,7 +233,7 @@ class DeconfoundingScore(Diagnosed, BaseEstimator):
     def _is_default(self) -> bool:
         return self.outcome_model == "double_selection" and self.position == -1
 
-    def _single(self) -> Weighting:
+    def _weighting(self) -> Weighting:
         """The weights on the outcomes that the regression estimate implies, for the diagnostics."""
         check_is_fitted(self, "coef_")
         indices, estimand = self._indices, resolve_target(self.target)

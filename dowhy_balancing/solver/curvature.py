@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from .._types import Array
-from .loss import Loss, Point
+from .loss import Loss, Point, hessian_budget
 from .penalties import Penalty
 from .steps import newton_step
 
@@ -15,11 +15,9 @@ class FeatureSpace:
     def __init__(self, loss: Loss) -> None:
         rows, width = loss.shape
         self.loss = loss
-        self.sample_size = max(16 * width, 3 * max(rows, 100_000) // width)
+        self.sample_size, self.dtype = hessian_budget(rows, width)
         # Below this size a fresh Hessian costs no more than the bookkeeping that would avoid it.
         self.cheap = rows * width * width < 2e5
-        # Single precision halves the cost of a wide Hessian, and only the steps depend on it.
-        self.dtype: type = np.float32 if width > 100 else np.float64
         self.matrix: Array | None = None
 
     def step(self, point: Point, gradient: Array, penalty: Penalty, damping: float) -> Array:
@@ -98,7 +96,8 @@ Curvature = FeatureSpace | RowSpace
 
 def curvature_for(loss: Loss, penalty: Penalty, previous: Curvature | None = None) -> Curvature:
     """The cheaper of the two forms. `previous`, from the same loss, is reused where it can be."""
-    if penalty.smooth and np.count_nonzero(penalty.ridge) > max(0.8 * loss.shape[0], 300):
+    wide = np.count_nonzero(penalty.ridge) > max(0.8 * loss.shape[0], 300)
+    if penalty.smooth and wide and isinstance(loss.matrix, np.ndarray):
         if isinstance(previous, RowSpace) and previous.suits(penalty.ridge):
             return previous
         return RowSpace(loss, penalty.ridge)

@@ -5,6 +5,7 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 from .._types import Array
+from ..partitions import assigned, gathered, largest
 
 
 def smallest_bound(gaps: Array, lower: Array, upper: Array, guess: Array) -> float:
@@ -32,16 +33,16 @@ def _closest(
     """Minimise Σ e subject to |p·gaps| ≤ tolerance + slack e, bringing rows in as their prices ask."""
     width = gaps.shape[1]
     # A row that is not yet in use sits at its lower bound, or at zero if its share may be negative.
-    signed = bool(np.isinf(lower).any())
-    resting = np.zeros(len(gaps)) if signed else lower
+    signed = bool(np.count_nonzero(np.isinf(lower)))
+    resting = np.zeros_like(lower) if signed else lower
     spare, room, settled = 1 - resting.sum(), upper - resting, resting @ gaps
-    order = np.argsort(-guess)
-    batch = 200 + 2 * width
-    used = np.zeros(len(gaps), dtype=bool)
-    used[order[: batch + np.searchsorted(np.cumsum(room[order]), spare)]] = True
+    batch = count = 200 + 2 * width
+    while room[largest(guess, count)].sum() < spare and count < len(guess):
+        count *= 2
+    used = assigned(np.zeros_like(guess, dtype=bool), (largest(guess, count), True))
     while True:
-        rows = np.flatnonzero(used)
-        block = sparse.csr_array(gaps[rows].T)
+        rows, ceilings = gathered(gaps[used], room[used])
+        block = sparse.csr_array(rows.T)
         is_share = np.arange(len(rows) + slack.shape[1]) < len(rows)
         result = linprog(
             ~is_share,
@@ -50,16 +51,15 @@ def _closest(
             A_eq=is_share[None, :],
             b_eq=[spare],
             bounds=np.c_[
-                np.where(is_share & signed, -np.inf, 0.0), np.r_[room[rows], np.full(slack.shape[1], np.inf)]
+                np.where(is_share & signed, -np.inf, 0.0), np.r_[ceilings, np.full(slack.shape[1], np.inf)]
             ],
         )
         if not result.success:
             raise RuntimeError(f"The search for the closest balance failed: {result.message}")
         prices = result.ineqlin.marginals
         gain = gaps @ (prices[:width] - prices[width:]) + result.eqlin.marginals[0]
-        gain = np.abs(gain) if signed else gain
-        gain[used] = 0.0
-        best = np.argsort(-gain)[:batch]
-        if gain[best[0]] <= 1e-8:
+        gain = np.where(used, 0.0, np.abs(gain) if signed else gain)
+        if gain.max() <= 1e-8:
             return result.x[len(rows) :]
-        used[best[gain[best] > 0]] = True
+        best = largest(gain, batch)
+        used = assigned(used, (best, used[best] | (gain[best] > 0)))

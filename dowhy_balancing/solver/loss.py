@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._types import Array
+from ..partitions import summed
 from .dispersions import Dispersion
 
 #: Elements in a block of rows: few enough to stay in cache between two operations on it.
@@ -21,6 +22,7 @@ class Point(NamedTuple):
     value: float
 
 
+@summed
 def gram(matrix: Array, row_weights: Array, rows: Array | None = None, dtype: type = np.float64) -> Array:
     """Σ_i row_weights_i φ_i φ_i' over `rows` (all by default), for weights that are not negative."""
     width = matrix.shape[1]
@@ -35,14 +37,20 @@ def gram(matrix: Array, row_weights: Array, rows: Array | None = None, dtype: ty
     return total
 
 
+def hessian_budget(rows: int, width: int) -> tuple[int, type]:
+    """How many rows a first Hessian samples, and its precision."""
+    # Single precision halves the cost of a wide Hessian, and only the steps depend on it.
+    return max(16 * width, 3 * max(rows, 100_000) // width), np.float32 if width > 100 else np.float64
+
+
 class Loss:
-    """Σ_i base_i χ*(φ_i·θ) − target·θ for a matrix held in memory."""
+    """Σ_i base_i χ*(φ_i·θ) − target·θ."""
 
     def __init__(
         self, matrix: Array, base: Array, target: Array, dispersion: Dispersion, normalised: bool
     ) -> None:
         self.matrix = matrix
-        self.shape = matrix.shape
+        self.shape = len(base), len(target)
         self.base = base
         self.target = target
         self.dispersion = dispersion
@@ -50,8 +58,8 @@ class Loss:
         self._row_norms: Array | None = None
 
     def indices(self, theta: Array) -> Array:
-        if not theta[1:].any():
-            return self.matrix[:, 0] * theta[0]  # A cold start needs no pass over the features.
+        if not theta[self.normalised :].any():
+            return np.full(self.shape[0], theta[0])  # A cold start needs no pass over the features.
         return self.matrix @ theta
 
     def at(self, theta: Array, indices: Array) -> Point:
@@ -74,7 +82,9 @@ class Loss:
         # A uniform sample misses rare dummies and the few rows that hold most of the weight. Sampling
         # by each row's share of the trace takes both. Systematic sampling needs no random state.
         if self._row_norms is None:
-            self._row_norms = np.einsum("ij,ij->i", self.matrix, self.matrix)
+            # Of a compact matrix, the columns that are written out say enough.
+            dense = getattr(self.matrix, "dense", self.matrix)
+            self._row_norms = np.einsum("ij,ij->i", dense, dense)
         chance = mass * self._row_norms
         chance *= sample_size / max(chance.sum(), 1e-300)
         np.minimum(chance, 1.0, out=chance)

@@ -35,7 +35,7 @@ def minimise(loss: Loss, penalty: Penalty, curvature: Curvature, theta: Array, p
             point, gradient, violation = moved, new_gradient, new_violation
             if iteration % 4 == 0 and violation > 1e-5 and _is_infeasible(loss, penalty, point):
                 break
-    return Solution(point.theta, point.weights, point.curvature, gradient, violation, iteration)
+    return Solution(point.theta, point.weights, point.curvature, gradient, violation, iteration, precision)
 
 
 def _line_search(

@@ -1,11 +1,14 @@
 """The statement of a balancing problem, and its solution."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from .._types import Array
 from .dispersions import Dispersion
 from .penalties import Penalty
+
+#: The violation that still counts as solved, where rounding keeps the solver from its precision.
+ACCEPTABLE = 1e-8
 
 
 class Design(Protocol):
@@ -13,6 +16,9 @@ class Design(Protocol):
 
     def take(self, columns: Array) -> Array:
         """These columns, which are in increasing order, as a dense matrix."""
+
+    def view(self, columns: Array) -> Any:
+        """The same, as anything that multiplies from either side and gives dense rows when indexed."""
 
     def sums(self, row_weights: Array) -> Array:
         """The weighted sum of every column, for each row of `row_weights` if it is a matrix."""
@@ -26,6 +32,8 @@ class DenseDesign:
 
     def take(self, columns: Array) -> Array:
         return self.matrix if len(columns) == self.matrix.shape[1] else self.matrix[:, columns]
+
+    view = take
 
     def sums(self, row_weights: Array) -> Array:
         return row_weights @ self.matrix
@@ -59,3 +67,9 @@ class Solution:
     imbalance: Array
     violation: float
     iterations: int
+    #: The violation that was aimed for.
+    precision: float
+
+    @property
+    def solved(self) -> bool:
+        return bool(self.violation <= max(self.precision, ACCEPTABLE))

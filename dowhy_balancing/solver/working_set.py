@@ -6,16 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from .._types import Array
+from ..partitions import is_partitioned
 from .curvature import Curvature, curvature_for
 from .loss import Loss
 from .newton import minimise
+from .partitioned import PartitionedLoss
 from .penalties import Penalty
 from .problem import Problem, Solution
 
 #: The violation at which the solver stops. Features have unit scale, so this is in SMDs.
 PRECISION = 1e-9
-#: The violation that still counts as solved, where rounding keeps the solver from `PRECISION`.
-ACCEPTABLE = 1e-8
 #: A problem with no more features than this is solved on all of them at once.
 _FEW = 64
 #: This many steps of a path share one check of the features outside the working set.
@@ -38,7 +38,7 @@ def solve_path(
     if start is None and problem.normalised:
         theta[0] = problem.dispersion.index_of(1.0)
     working = WorkingSet(problem, precision)
-    few = len(theta) <= _FEW
+    few = len(theta) <= _FEW or is_partitioned(problem.base)
     working.add(np.flatnonzero((penalties[-1].tolerance == 0) | (theta != 0) | few))
     last: Solution | None = None
     for first in range(0, len(penalties), _BATCH):
@@ -49,7 +49,7 @@ def solve_path(
             working.admit(np.abs(last.imbalance) - batch[-1].tolerance + 0.25 * shrinkage)
         for last in working.solve(batch, theta):
             yield last
-            if not working.is_solved(last):
+            if not last.solved:
                 return
             theta = last.theta
 
@@ -63,16 +63,18 @@ class WorkingSet:
         self.columns = np.empty(0, dtype=int)
         self.curvature: Curvature | None = None
 
-    def is_solved(self, solution: Solution) -> bool:
-        return solution.violation <= max(self.precision, ACCEPTABLE)
-
     def add(self, columns: Array) -> None:
-        problem, matrix = self.problem, self.problem.design.take(columns)
-        if len(self.columns):
+        problem, matrix = self.problem, self.problem.design.view(columns)
+        if not len(self.columns):
+            self.columns = columns
+        elif isinstance(matrix, np.ndarray) and isinstance(self.loss.matrix, np.ndarray):
             matrix = np.vstack([self.loss.matrix.T, matrix.T]).T
-        self.columns = np.concatenate([self.columns, columns])
-        target = problem.target[self.columns]
-        self.loss: Loss = Loss(matrix, problem.base, target, problem.dispersion, problem.normalised)
+            self.columns = np.concatenate([self.columns, columns])
+        else:
+            self.columns = np.union1d(self.columns, columns)
+            matrix = problem.design.view(self.columns)
+        kind, target = PartitionedLoss if is_partitioned(matrix) else Loss, problem.target[self.columns]
+        self.loss: Loss = kind(matrix, problem.base, target, problem.dispersion, problem.normalised)
         self.curvature = None
 
     def admit(self, urgency: Array) -> bool:
@@ -92,7 +94,7 @@ class WorkingSet:
             violations = [
                 p.violation(each.theta, each.imbalance) for p, each in zip(penalties, found, strict=False)
             ]
-            solved = [v for v, each in zip(violations, found, strict=True) if self.is_solved(each)]
+            solved = [v for v, each in zip(violations, found, strict=True) if each.solved]
             if not (solved and self.admit(np.max(solved, axis=0))):
                 return [replace(each, violation=v.max()) for each, v in zip(found, violations, strict=True)]
 
@@ -101,11 +103,11 @@ class WorkingSet:
         start = theta[self.columns]
         for step, whole in enumerate(penalties):
             penalty = whole.take(self.columns)
-            if step < len(earlier) and self.is_solved(earlier[step]):
+            if step < len(earlier) and earlier[step].solved:
                 start = earlier[step].theta[self.columns]
             self.curvature = curvature_for(self.loss, penalty, self.curvature)
             found.append(minimise(self.loss, penalty, self.curvature, start, self.precision))
-            if not self.is_solved(found[-1]):
+            if not found[-1].solved:
                 break
             start = found[-1].theta
             if step:

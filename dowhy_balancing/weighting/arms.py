@@ -12,9 +12,7 @@ from ..estimands import ArmMean, Estimand
 from ..features.limits import Limits
 from ..inference.arm import Dual, WeightedArm
 from ..methods import Recipe
-from ..solver import solve
 from ..solver.transport import transport_weights
-from ..solver.working_set import ACCEPTABLE
 from .checks import MAX_SMD
 from .joint import weigh_jointly
 from .plan import Plan
@@ -83,7 +81,7 @@ def _is_balanced(plan: Plan, arm: WeightedArm) -> bool:
     """An arm outside the contrast that cannot be balanced gets no weight, and does not sink the others."""
     if arm.design is None:
         return True
-    if arm.dual and not arm.dual.solution.violation <= ACCEPTABLE:
+    if arm.dual and not arm.dual.solution.solved:
         return False
     return (
         plan.recipe.guard is None
@@ -121,7 +119,7 @@ def _check_pairing(plan: Plan) -> None:
 
 def _by_dual(plan: Plan, term: ArmMean, limits: Limits, start: Array | None) -> WeightedArm:
     problem = plan.problem(term, limits)
-    solution = solve(problem, start)
+    solution = plan.recipe.solve(problem, start)
     design, shares = plan.design(term), problem.base * solution.weights
     shares /= shares.sum() or 1.0
     return replace(plan.unweighted(term), shares=shares, design=design, dual=Dual(problem, solution))

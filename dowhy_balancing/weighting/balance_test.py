@@ -13,7 +13,8 @@ from scipy.special import chdtrc, ndtr, ndtri, stdtr
 from .._types import Array
 from ..data import Covariates
 from ..features import FeatureBlock, as_blocks
-from ..features.basis import Basis, CentredDesign
+from ..features.basis import Basis
+from ..features.design import CentredDesign
 from ..features.doses import Crossed, Dose
 from ..features.probes import Probes
 from ..inference.arm import WeightedArm
@@ -22,6 +23,7 @@ from ..inference.noise import corrected_noise
 from ..inference.outcome import CrossFitting
 from ..inference.ridge import RidgeFit
 from ..inference.summary import Report, Summary
+from ..inference.variance import count_clusters
 from ..solver.loss import gram
 from .estimate import Estimate
 from .predict import arm_weights
@@ -88,7 +90,7 @@ def run_balance_test(estimate: Estimate, features: Any, std_error: float) -> Bal
         influence = (
             sparse.csr_array((np.ones(len(clusters)), (clusters, np.arange(len(clusters))))) @ influence
         )
-        dof = min(dof, len(np.unique(clusters)) - 1)
+        dof = min(dof, count_clusters(clusters) - 1)
 
     covariance = influence.T @ influence
     spread = np.sqrt(covariance.diagonal())

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from joblib import Parallel, delayed
 
-from ..inference.variance import Uncertainty
+from ..inference.variance import Uncertainty, count_clusters
 from ..progress import progress
 from .arms import reweigh
 
@@ -29,7 +29,7 @@ def bootstrapped(estimate: "Estimate") -> Uncertainty:
     beyond = analytic.variance - analytic.covariance(analytic)
     spread = float(np.var(values, ddof=1))
     if analysis.clusters is not None:
-        count = len(np.unique(analysis.clusters))
+        count = count_clusters(analysis.clusters)
         spread *= (count + 1) / max(count - 1, 1)
     return replace(analytic, variance=spread + max(beyond, 0.0))
 

@@ -15,8 +15,12 @@ from .weighting import Weighting
 
 class Diagnosed(ABC):
     @abstractmethod
-    def _single(self) -> Weighting:
+    def _weighting(self) -> Weighting:
         """The weights to diagnose."""
+
+    def _single(self, purpose: str = "This") -> Weighting:
+        """The same, for a use that needs them in memory."""
+        return self._weighting().in_memory(purpose)
 
     def balance_table(self, extra: Any = None, by: Any = None, compare: Any = None) -> pd.DataFrame:
         """One row for each covariate or level: SMD, variance ratio, KS distance and means, before and after.
@@ -33,7 +37,7 @@ class Diagnosed(ABC):
         compare
             Weights from elsewhere, or a mapping of several by name, to show beside these.
         """
-        weighting = self._single()
+        weighting = self._weighting()
         sample = weighting.sample
         if weighting.compares_arms:
             others = {} if compare is None else read_other_weights(sample, compare)
@@ -54,7 +58,7 @@ class Diagnosed(ABC):
 
         `overlap_divergence` is the mean square of the density ratio that the weights estimate.
         """
-        weighting, rows = self._single(), {}
+        weighting, rows = self._single("weights_summary"), {}
         sample = weighting.sample
         duals = dual_table(weighting) if any(arm.dual for arm in weighting.arms) else None
         for arm in weighting.arms:

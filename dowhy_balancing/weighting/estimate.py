@@ -14,7 +14,7 @@ from ..inference.arm import WeightedArm
 from ..inference.effect import Effect, Ratio
 from ..inference.influence import ArmError, corrected_error, joint_sandwich_errors, sandwich_error
 from ..inference.outcome import CrossFitting, OutcomeModel
-from ..inference.variance import Uncertainty, combine
+from ..inference.variance import Uncertainty, combine, count_clusters
 from .joint import SignedDesign
 from .report import details, title
 from .weighting import Weighting
@@ -212,7 +212,7 @@ class Estimate:
             uncertainty = bootstrapped(self)
         lines, heading = details(self.weighting), title(self.weighting, self.model is not None)
         if self.analysis.clusters is not None:
-            lines["Clusters"] = f"{len(np.unique(self.analysis.clusters)):,}"
+            lines["Clusters"] = f"{count_clusters(self.analysis.clusters):,}"
         if self.analysis.scale == "difference":
             return Effect(self.value, uncertainty, heading, lines, Robustness(self))
         return Ratio(

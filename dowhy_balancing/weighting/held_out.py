@@ -8,7 +8,6 @@ from .._types import Array
 from ..errors import BalanceError
 from ..inference.arm import Dual, WeightedArm
 from ..solver import Capped, solve
-from ..solver.working_set import ACCEPTABLE
 from .predict import arm_weights, check_can_predict
 from .weighting import Weighting
 
@@ -34,7 +33,7 @@ def _held_out(arm: WeightedArm, folds: Array) -> tuple[WeightedArm, int]:
         )
         part = replace(problem, design=design, base=base, dispersion=dispersion)
         solution = solve(part, arm.dual.solution.theta)
-        if not solution.violation <= ACCEPTABLE:
+        if not solution.solved:
             raise BalanceError(
                 "The whole sample can be balanced, but a training fold cannot. Give a tolerance or a "
                 "penalty, or do not cross-fit the weights."

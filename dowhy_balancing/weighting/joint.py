@@ -7,7 +7,7 @@ import numpy as np
 from .._types import Array
 from ..data import Population
 from ..estimands import ATE, ATO, QuantileEffect
-from ..features.basis import CentredDesign
+from ..features.design import CentredDesign
 from ..features.limits import Limits
 from ..inference.arm import Dual, WeightedArm
 from ..inference.concentration import effective_size
@@ -27,6 +27,8 @@ class SignedDesign:
         matrix = self.inner.take(columns)
         matrix *= self.signs[:, None]
         return matrix
+
+    view = take
 
     def sums(self, row_weights: Array) -> Array:
         return self.inner.sums(row_weights * self.signs)

@@ -8,7 +8,8 @@ import numpy as np
 from .._types import Array
 from ..data import Sample
 from ..estimands import ATE, ATO, ArmMean, Contrast, Estimand
-from ..features.basis import Basis, CentredDesign
+from ..features.basis import Basis
+from ..features.design import CentredDesign
 from ..features.limits import Limits
 from ..features.reference import Reference
 from ..inference.arm import WeightedArm

@@ -7,12 +7,13 @@ import numpy as np
 from ..data import Population, Sample
 from ..estimands import ATE, Estimand
 from ..features import FeatureBlock, KeepMoments, Means
-from ..features.basis import Basis, CentredDesign
+from ..features.basis import Basis
+from ..features.design import CentredDesign
 from ..features.doses import Crossed, Dose
 from ..features.reference import Reference
 from ..inference.arm import Dual, WeightedArm
 from ..methods import Recipe, Shape
-from ..solver import Problem, Quadratic, solve
+from ..solver import Problem, Quadratic
 from .plan import capped
 from .weighting import Weighting
 
@@ -48,7 +49,7 @@ def weigh_pooled(
     design = CentredDesign(basis, sample.covariates, everyone.rows, centre)
     penalty = basis.limits.for_solver(1.0, float(base @ base))
     problem = Problem(design, base, target / size, dispersion, penalty, normalised=slope)
-    solution = solve(problem, like.arms[0].dual.solution.theta if like and like.arms[0].dual else None)
+    solution = recipe.solve(problem, like.arms[0].dual.solution.theta if like and like.arms[0].dual else None)
     if not slope:
         scaled = tuple((factor / size, table) for factor, table in population.terms)
         population = replace(population, evaluations=scaled)

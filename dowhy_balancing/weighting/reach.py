@@ -7,7 +7,8 @@ import numpy as np
 from .._types import Array
 from ..data import Population
 from ..features import Means
-from ..features.basis import Basis, CentredDesign
+from ..features.basis import Basis
+from ..features.design import CentredDesign
 from ..inference.arm import WeightedArm
 from ..solver import Dispersion, NonNegative, Penalty, Problem, solve_path
 from ..solver.feasibility import shortfalls, smallest_bound
@@ -70,7 +71,7 @@ def _along_a_path(
     values = 1.001 * np.abs(design.sums(base) - target)[hard].max() * 0.9 ** np.arange(60) + 1e-9
     penalties = [Penalty(np.where(hard, value, 1e30) * (1 - target), 0 * target) for value in values]
     problem = Problem(design, base, target, dispersion, penalties[0])
-    solved = [each for each in solve_path(problem, penalties, precision=1e-6) if each.violation <= 1e-6]
+    solved = [each for each in solve_path(problem, penalties, precision=1e-6) if each.solved]
     if not solved:  # A cap on the weights rules out even the starting point.
         return values[0], 0 * target
     duals, least = np.abs(solved[-1].theta) * (1 - target), values[len(solved) - 1]

@@ -27,6 +27,7 @@ class Robustness:
 
     @cached_property
     def sensitivity(self) -> Sensitivity:
+        self.estimate.weighting.in_memory("A sensitivity analysis")
         return sensitivity_of(self.estimate)
 
     def without(self, names: Sequence[Hashable]) -> Sensitivity:
@@ -38,13 +39,14 @@ class Robustness:
         return sensitivity_of(estimate_for(shorter, self.estimate.outcome, self.estimate.analysis))
 
     def balance_test(self, features: Any, std_error: float) -> BalanceTest:
+        self.estimate.weighting.in_memory("A balance test")
         return run_balance_test(self.estimate, features, std_error)
 
     def max_imbalance(self, features: Any, norm: str) -> float:
         """Equation 8, for outcome functions whose coefficients on the features have `norm` at most one."""
         if norm not in NORMS:
             raise ValueError(unknown_name("norm", norm, NORMS))
-        weighting = self.estimate.weighting
+        weighting = self.estimate.weighting.in_memory("A bias-aware interval")
         if (
             weighting.is_slope
             or isinstance(self.estimate, QuantileEstimate)
@@ -69,6 +71,7 @@ class Robustness:
     def risk_ratio(self, value: float) -> float:
         """The risk ratio that goes with an effect of `value`, as VanderWeele and Ding convert it."""
         estimate = self.estimate
+        estimate.weighting.in_memory("An E-value")
         scale, y = estimate.analysis.scale, estimate.outcome
         if scale == "risk_ratio":
             return value

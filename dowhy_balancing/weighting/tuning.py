@@ -8,7 +8,8 @@ from .._types import Array
 from ..data import Sample
 from ..estimands import ArmMean
 from ..features import Means
-from ..features.basis import Basis, CentredDesign
+from ..features.basis import Basis
+from ..features.design import CentredDesign
 from ..features.reference import Reference
 from ..inference.ridge import fit_ridge
 from ..solver import Solution, solve_path
@@ -38,9 +39,7 @@ def solutions(plan: Plan, term: ArmMean, values: Array, rows: Array | None = Non
     """One arm's solution at each value, for as long as there is one."""
     problem = plan.problem(term, plan.basis.limits, rows)
     penalties = [plan.penalty(plan.limits_at(value), problem.base) for value in values]
-    return (
-        each for each in solve_path(problem, penalties, precision=_PRECISION) if each.violation <= _PRECISION
-    )
+    return (each for each in solve_path(problem, penalties, precision=_PRECISION) if each.solved)
 
 
 def tuned_value(plan: Plan) -> float:

@@ -12,7 +12,7 @@ from ..estimands import ATE, Contrast, Estimand
 from ..features.basis import Basis
 from ..inference.arm import Dual, WeightedArm
 from ..methods import Recipe
-from ..solver.working_set import ACCEPTABLE
+from ..partitions import assigned, is_partitioned, refusal
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,11 @@ class Weighting:
     #: The one problem that gave every arm its weights, where the arms are tied together.
     joint: Dual | None = None
 
+    def in_memory(self, purpose: str) -> "Weighting":
+        if is_partitioned(self.sample.covariates):
+            raise refusal(purpose)
+        return self
+
     @property
     def focal(self) -> int | None:
         return self.estimand.focal(self.sample)
@@ -39,7 +44,7 @@ class Weighting:
     def unsolved(self) -> list[WeightedArm]:
         """The arms whose weights miss the balance that was asked of them."""
         duals = ((arm, arm.dual or self.joint) for arm in self.reweighted)
-        return [arm for arm, dual in duals if dual and not dual.solution.violation <= ACCEPTABLE]
+        return [arm for arm, dual in duals if dual and not dual.solution.solved]
 
     @property
     def is_slope(self) -> bool:
@@ -89,11 +94,15 @@ class Weighting:
             values *= self.slope_factors
         return values * self.sample.weights.sum() / self.sample.weights
 
+    @cached_property
+    def _imbalance(self) -> Array:
+        return imbalance(self.sample, self.weights, self.focal)
+
     def gaps(self, weighted: bool = True) -> Array:
         """The imbalance of each column: between the arms, or else of the worst arm from its target."""
         sample = self.sample
         if self.compares_arms:
-            return imbalance(sample, self.weights if weighted else None, self.focal)
+            return self._imbalance if weighted else imbalance(sample, None, self.focal)
         arms = [
             arm
             if weighted
@@ -110,10 +119,8 @@ class Weighting:
         """One for each row of the sample, averaging one within each arm; or else the representer."""
         if self.is_signed:
             return self.representer * self.sample.weights / self.sample.weights.mean()
-        weights = np.zeros(len(self.sample))
-        for arm in self.arms:
-            weights[arm.rows] = arm.shares * len(arm.rows)
-        return weights
+        scaled = ((arm.rows, arm.shares * len(arm.rows)) for arm in self.arms)
+        return assigned(np.zeros_like(self.sample.weights), *scaled)
 
 
 def target_gaps(sample: Sample, arm: WeightedArm, focal: int | None) -> Array:
@@ -123,6 +130,6 @@ def target_gaps(sample: Sample, arm: WeightedArm, focal: int | None) -> Array:
     for factor, table in population.terms:
         gaps -= (
             table.sums(population.rows, population.shares * factor)
-            - np.sum(population.shares * factor) * centre
+            - (population.shares * factor).sum() * centre
         )
     return gaps / sample.moments.unit(focal)

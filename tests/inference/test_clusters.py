@@ -4,8 +4,7 @@ import pytest
 import statsmodels.api as sm
 
 from benchmarks import designs
-from dowhy_balancing import BalancingWeights, DataError
-from dowhy_balancing.weighting import arms
+from dowhy_balancing import BalancingWeights, DataError, methods
 from tests import datasets
 from tests.dowhy.helpers import METHOD, modelled
 
@@ -55,8 +54,10 @@ def test_the_bootstrap_warm_starts_and_is_the_same_in_parallel(monkeypatch):
     X, t, y = datasets.normal()
     fit = BalancingWeights("entropy", "att").fit(X, t)
     parallel = fit.effect(y, variance="bootstrap", draws=40, n_jobs=2)
-    starts, solve = [], arms.solve
-    monkeypatch.setattr(arms, "solve", lambda problem, start: starts.append(start) or solve(problem, start))
+    starts, solve = [], methods.solve
+    monkeypatch.setattr(
+        methods, "solve", lambda problem, start, *rest: starts.append(start) or solve(problem, start, *rest)
+    )
     assert fit.effect(y, variance="bootstrap", draws=40).std_error == pytest.approx(parallel.std_error)
     assert len(starts) == 40
     assert all(start is not None for start in starts)

@@ -1,0 +1,192 @@
+"""A sample whose rows stay in Dask's partitions. Only a few numbers for each row are kept between passes."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .._types import Array
+from ..errors import DataError
+from ..partitions import Partitioned, PartitionedArray, refusal
+from .covariates import Covariates
+from .lazy import fingerprint, joined, located, split, split_like
+from .sample import Sample, Selection, cluster_codes, refuse_among_covariates, select_rows
+from .survey import Labels, count_labels, covariates_from, pooled_labels, survey
+from .treatment import Treatment, read_treatment
+from .vectors import describe
+
+#: The most clusters. The client holds a few numbers for each.
+MAX_CLUSTERS = 5_000_000
+_MAX_ARMS = 100
+
+
+class _Rows(NamedTuple):
+    """What the workers keep of one partition."""
+
+    row_index: pd.Index | None
+    kept: Array | None
+    #: The treatments that occur here, and which of them each row has.
+    labels: pd.Series
+    codes: Array
+    weights: Array | None
+
+
+@dataclass(frozen=True)
+class PartitionedSample(Sample):
+    #: The caller's X, treatment and sampling weights, each beside its partitions.
+    inputs: list[tuple[Any, Partitioned]] = field(default_factory=list)
+    #: Each partition's number, its rows before any were left out, and its own sample, without covariates.
+    positions: Any = None
+    sizes: list[int] = field(default_factory=list)
+    local: Any = None
+    reread: Any = None
+
+    @property
+    def rows(self) -> Any:
+        return PartitionedArray(_numbered, self.weights)
+
+    def _each(self, method: Callable[..., Array], values: Any, role: str, *options: Any) -> Any:
+        parts = split_like(self.inputs[0][0], values, role)
+        return PartitionedArray(located, self.positions, method, self.local, parts, *options, keep=True)
+
+    def outcome(self, y: Any, allow_gaps: bool = False) -> Array:
+        values = self._each(Sample.outcome, y, "outcome", allow_gaps)
+        values.sum()  # Bad values are refused now.
+        return values
+
+    def numbers(self, values: Any, role: str, subject: str) -> Array:
+        return self._each(Sample.numbers, values, role, role, subject)
+
+    def observed_on(self, *outcomes: Any) -> Sample:
+        gaps = sum(np.count_nonzero(np.isnan(self.outcome(y, allow_gaps=True))) for y in outcomes)
+        return self.reread(outcomes) if gaps else self
+
+    def _cluster_codes(self, cluster: Any) -> tuple[Any, str]:
+        vector = self._each(Sample.own_rows, cluster, "cluster", "cluster")
+        vector.keep = False
+        labels = Partitioned(count_labels, vector).reduce(_pooled_clusters).values
+        subject = describe("cluster", labels)
+        return PartitionedArray(_coded, pd.Index(labels), cluster_codes(labels), vector, keep=True), subject
+
+    def expand(self, values: Array, name: str) -> Any:
+        return joined(Partitioned(Sample.expand, self.local, values, name), self.inputs, self.sizes, name)
+
+
+def read_partitioned(
+    X: Any,
+    t: Any,
+    sample_weight: Any,
+    treatment_value: Hashable,
+    control_value: Hashable,
+    treatment_type: str,
+    missing: str,
+    outcomes: tuple[Any, ...] = (),
+) -> PartitionedSample:
+    """As `read_sample`, in one pass. Rows that lack any of `outcomes` are left out."""
+    inputs = [(X, split(X)), (t, split_like(X, t, "treatment"))]
+    inputs += [(y, split_like(X, y, "outcome")) for y in outcomes]
+    if sample_weight is not None:
+        inputs.append((sample_weight, split_like(X, sample_weight, "sampling weight")))
+    source, treatments, *others = (parts for _, parts in inputs)
+    positions = Partitioned.of(range(len(source.stored or ())))
+    weighted = None if sample_weight is None else others.pop()
+    selection = Partitioned(located, positions, _select, source, treatments, weighted, missing, others)
+    rows = Partitioned(_remembered, selection, sample_weight is not None, keep=True)
+    found = Partitioned(located, positions, _findings, source, selection, rows).collect()
+
+    schema = covariates_from([each["survey"] for each in found])
+    arms = pooled_labels([each["arms"] for each in found])
+    # A few rows of each value give the same arms, and the same errors, as all of them would.
+    digest = arms.values.repeat(arms.counts.clip(max=100))
+    subject = describe("treatment", digest)
+    refuse_among_covariates(digest, subject, schema)
+    treatment = read_treatment(digest, subject, treatment_value, control_value, treatment_type)
+    if treatment.doses is not None:
+        raise refusal(f"{subject} is continuous. A dose")
+
+    prints = Partitioned.of([each["fingerprint"] for each in found])
+    values: Any = PartitionedArray(_encoded, schema, source, rows, prints, ndim=2)
+    local = Partitioned(_local, schema, treatment, rows, max(each["heaviest"] for each in found))
+    codes: Any = PartitionedArray(_arm_codes, treatment, rows, keep=True)
+    weights: Any = PartitionedArray(getattr, local, "weights")
+    weights.shape = (int(arms.counts.sum()),)
+    values.shape = (len(weights), schema.width)
+    left_out: Counter[str] = sum((each["left out"] for each in found), Counter())
+    settings = X, t, sample_weight, treatment_value, control_value, treatment_type, missing
+    return PartitionedSample(
+        replace(schema, values=values),
+        replace(treatment, codes=codes),
+        weights,
+        left_out=tuple((count, reason) for reason, count in left_out.items()),
+        inputs=inputs,
+        positions=positions,
+        sizes=[each["size"] for each in found],
+        local=local,
+        reread=partial(read_partitioned, *settings),
+    )
+
+
+def _select(X: Any, t: Any, sample_weight: Any, missing: str, outcomes: list[Any]) -> Selection:
+    if not isinstance(X, np.ndarray | pd.DataFrame | pd.Series):
+        raise refusal(f"An array of {type(X).__name__} blocks")
+    return select_rows(X, t, sample_weight, missing, outcomes)
+
+
+def _remembered(selection: Selection, weighted: bool) -> _Rows:
+    codes, labels = pd.factorize(selection.treatment)
+    if len(labels) > _MAX_ARMS:
+        raise refusal(f"A treatment with more than {_MAX_ARMS} values")
+    named = pd.Series(labels, name=getattr(selection.treatment, "name", None))
+    weights = selection.weights if weighted else None
+    return _Rows(selection.row_index, selection.kept, named, codes.astype(np.int8), weights)
+
+
+def _findings(X: Any, selection: Selection, rows: _Rows) -> dict[str, Any]:
+    return {
+        "survey": survey(selection.X),
+        "arms": Labels(rows.labels, np.bincount(rows.codes)),
+        "left out": Counter({reason: count for count, reason in selection.left_out}),
+        "heaviest": selection.weights.max(initial=0.0),
+        "fingerprint": fingerprint(X),
+        "size": len(X),
+    }
+
+
+def _encoded(schema: Covariates, X: Any, rows: _Rows, expected: int | None) -> Array:
+    if expected is not None and fingerprint(X) != expected:
+        raise DataError(
+            "X gave other rows, or another order of rows, than when it was first read. Its files were "
+            "changed, or it comes from a shuffle. Write it to Parquet or call .persist() on it, and fit "
+            "again."
+        )
+    X = X if rows.kept is None else X[rows.kept]
+    return schema.encode(X.to_frame() if isinstance(X, pd.Series) else X).values
+
+
+def _arm_codes(treatment: Treatment, rows: _Rows) -> Array:
+    return treatment.encode(rows.labels).astype(np.int8)[rows.codes]
+
+
+def _local(schema: Covariates, treatment: Treatment, rows: _Rows, heaviest: float) -> Sample:
+    weights = np.ones(len(rows.codes)) if rows.weights is None else rows.weights / heaviest
+    return Sample(schema, treatment, weights, rows.row_index, rows.kept)
+
+
+def _numbered(values: Array) -> Array:
+    return np.arange(len(values))
+
+
+def _pooled_clusters(found: list[Labels]) -> Labels:
+    pooled = pooled_labels(found)
+    if len(pooled.values) > MAX_CLUSTERS:
+        raise refusal(f"An interval with more than {MAX_CLUSTERS:,} clusters")
+    return pooled
+
+
+def _coded(labels: pd.Index, codes: Array, vector: Any) -> Array:
+    places = labels.get_indexer(vector)
+    return np.where(places < 0, -1, codes[places]).astype(np.int32)

@@ -1,0 +1,107 @@
+"""Learns how to encode partitioned covariates, from a digest of each partition."""
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .._types import Array
+from ..errors import DataError
+from .columns import as_numbers, learn, refuse_numeric_identifier, refuse_too_many_levels
+from .covariates import Covariates, encoded, refuse_repeated_names, usable
+
+
+class Labels(NamedTuple):
+    """Values, and how many rows each stands for."""
+
+    values: pd.Series
+    counts: Array
+
+
+class _Digest(NamedTuple):
+    #: Of numbers, only their mean and a gap.
+    labels: Labels
+    #: The dtype's kind, or None for labels.
+    kind: str | None = None
+    ends: tuple[float, ...] = ()
+    #: Whether the values are whole numbers, and all different.
+    unique: bool = False
+
+
+class Survey(NamedTuple):
+    digests: dict[Hashable, _Digest]
+    #: A few of the rows.
+    probe: pd.DataFrame
+    is_frame: bool
+
+
+def count_labels(vector: Any) -> Labels:
+    codes, values = pd.factorize(vector, use_na_sentinel=False)
+    return Labels(pd.Series(values, name=getattr(vector, "name", None)), np.bincount(codes))
+
+
+def pooled_labels(found: list[Labels]) -> Labels:
+    found = [each for each in found if len(each.values)] or found[:1]
+    columns = [each.values for each in found]
+    if all(isinstance(column.dtype, pd.CategoricalDtype) for column in columns):
+        joined = pd.api.types.union_categoricals(columns, ignore_order=True)
+    else:
+        joined = pd.concat(columns)
+    codes, values = pd.factorize(joined, use_na_sentinel=False)
+    counts = np.bincount(codes, np.concatenate([each.counts for each in found])).astype(int)
+    return Labels(pd.Series(values, name=columns[0].name), counts)
+
+
+def survey(X: Any) -> Survey:
+    frame = pd.DataFrame(X, copy=False)
+    if isinstance(X, np.ndarray):
+        frame = frame.add_prefix("x")
+    refuse_repeated_names(frame)
+    digests = {name: _digest(name, column) for name, column in frame.items()}
+    return Survey(digests, frame.iloc[:: len(frame) // 16 + 1].copy(), not isinstance(X, np.ndarray))
+
+
+def _digest(name: Hashable, column: pd.Series) -> _Digest:
+    numbers = as_numbers(column, f"Covariate {name!r}")
+    if numbers is None:
+        refuse_too_many_levels(name, column)
+        return _Digest(count_labels(column))
+    seen = numbers[~np.isnan(numbers)]
+    if not len(seen):
+        return _Digest(count_labels(numbers))
+    counts = np.array([len(seen), len(numbers) - len(seen)])
+    labels = Labels(pd.Series([seen.mean(), np.nan])[counts > 0], counts[counts > 0])
+    ends = seen.min(), seen.max()
+    unique = ends[1] - ends[0] >= len(numbers) - 1 and not (numbers % 1).any() and column.is_unique
+    return _Digest(labels, column.dtype.kind, ends, unique)
+
+
+def covariates_from(surveys: list[Survey]) -> Covariates:
+    """The encoding that all the rows together would get. It holds none of them."""
+    surveys = [each for each in surveys if len(each.probe)]
+    if not surveys:
+        raise DataError("X has no rows to fit. Check the filters that made it.")
+    is_frame = surveys[0].is_frame
+    found = {
+        name: _learn(name, [each.digests[name] for each in surveys], is_frame) for name in surveys[0].digests
+    }
+    columns, probe = [column for column, _ in usable(found)], surveys[0].probe
+    parsed = [(column, column.parse(probe[column.name])) for column in columns]
+    return encoded(parsed, len(probe), probe.index if is_frame else None).schema
+
+
+def _learn(name: Hashable, digests: list[_Digest], is_frame: bool) -> Any:
+    labels, numeric = (
+        pooled_labels([each.labels for each in digests]),
+        [each for each in digests if each.kind],
+    )
+    if numeric and any(each.labels.values.notna().any() for each in digests if not each.kind):
+        raise DataError(
+            f"Covariate {name!r} holds numbers in some partitions and text in others. Give it one type."
+        )
+    if numeric and is_frame and numeric[0].kind in ("i", "u", "f"):
+        rows, span = int(labels.counts.sum()), float(np.ptp([each.ends for each in numeric]))
+        unique = span >= rows - 1 and all(each.unique for each in digests)
+        refuse_numeric_identifier(name, rows, span, numeric[0].kind != "f", lambda: unique)
+    return learn(name, labels.values, labels.counts)

@@ -1,0 +1,149 @@
+"""The features on one arm's rows, as the solver and the outcome regression see them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator
+
+from .._types import Array
+from ..data import Covariates, chunks
+from ..data.covariates import check_size
+from ..partitions import is_partitioned, rowwise
+from .basis import Basis, Part
+from .means import Identity
+
+#: With no more rows than this for each feature, the solver wants every row in full for its Hessian.
+_FEW_ROWS = 32
+_REMEDY = "Balance fewer features, or use a tolerance."
+
+
+@dataclass(frozen=True)
+class Centred:
+    """The features of any rows, less `centre` and times `factor`. It holds no data, and so is light to
+    send."""
+
+    parts: list[Part]
+    centre: Array
+    factor: Array
+
+    @rowwise(ndim=2)
+    def dense(self, covariates: Covariates, rows: Array, columns: Array) -> Array:
+        check_size(len(rows), len(columns), "The features", _REMEDY)
+        matrix = np.empty((len(rows), len(columns)), order="F")  # Both products are fastest by column.
+        matrix[:, : np.searchsorted(columns, 1)] = 1.0
+        for part in self.parts:
+            span = part.among(columns)
+            wanted = columns[span]
+            centre, factor = self.centre[wanted], self.factor[wanted, None]
+            width = len(wanted) if isinstance(part.expansion, Identity) else part.expansion.width
+            for piece in chunks(len(rows), width) if len(wanted) else ():
+                block = part.read(covariates, rows[piece], wanted)
+                block -= centre
+                np.multiply(block.T, factor, out=matrix.T[span, piece])
+        return matrix
+
+    @rowwise(ndim=2)
+    def matrix(self, covariates: Covariates, rows: Array, columns: Array) -> Any:
+        compact = [
+            part for part in self.parts if part.expansion.compact and len(columns[part.among(columns)])
+        ]
+        if not compact or len(rows) <= _FEW_ROWS * len(columns):
+            return self.dense(covariates, rows, columns)
+        return CompactMatrix(self, covariates, rows, columns, compact)
+
+    @rowwise(keep=True)
+    def predict(self, coefficients: Array, covariates: Covariates, rows: Array) -> Array:
+        slopes = (coefficients.T * self.factor).T
+        values = np.zeros((len(rows), *slopes.shape[1:])) + (slopes[0] - self.centre[1:] @ slopes[1:])
+        used = np.flatnonzero(slopes.reshape(len(slopes), -1).any(axis=1))
+        for part in self.parts:
+            wanted = used[part.among(used)]
+            for piece in part.chunks(len(rows)) if len(wanted) else ():
+                if isinstance(part.expansion, Identity):
+                    values[piece] += part.read(covariates, rows[piece], wanted) @ slopes[wanted]
+                else:
+                    values[piece] += part.expansion.operator(covariates, rows[piece]) @ slopes[part.span]
+        return values
+
+
+class CompactMatrix(LinearOperator):
+    """A design that keeps its `compact` parts in their short form, and writes out rows only when indexed."""
+
+    def __init__(
+        self, centred: Centred, covariates: Covariates, rows: Array, columns: Array, compact: list[Part]
+    ) -> None:
+        super().__init__(float, (len(rows), len(columns)))
+        self.centred, self.covariates, self.rows, self.columns = centred, covariates, rows, columns
+        self.compact = compact
+        self.plain = np.ones(len(columns), dtype=bool)
+        for part in compact:
+            self.plain[part.among(columns)] = False
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, rows: Array | slice) -> Array:
+        return self.centred.dense(self.covariates, self.rows[rows], self.columns)
+
+    @cached_property
+    def dense(self) -> Array:
+        """The columns that have no short form."""
+        return self.centred.dense(self.covariates, self.rows, self.columns[self.plain])
+
+    @cached_property
+    def _operators(self) -> list[tuple[slice, Any]]:
+        return [(part.span, part.expansion.operator(self.covariates, self.rows)) for part in self.compact]
+
+    def _matvec(self, coefficients: Array) -> Array:
+        coefficients, slopes = coefficients.ravel(), np.zeros(len(self.centred.factor))
+        slopes[self.columns] = coefficients
+        slopes *= self.centred.factor
+        values = self.dense @ coefficients[self.plain]
+        for span, operator in self._operators:
+            values += operator @ slopes[span]
+            values -= self.centred.centre[span] @ slopes[span]
+        return values
+
+    def _rmatvec(self, weights: Array) -> Array:
+        weights, whole = weights.ravel(), np.zeros(len(self.centred.factor))
+        for span, operator in self._operators:
+            whole[span] = operator.rmatvec(weights) - weights.sum() * self.centred.centre[span]
+        sums = (whole * self.centred.factor)[self.columns]
+        sums[self.plain] = weights @ self.dense
+        return sums
+
+
+@dataclass(frozen=True)
+class CentredDesign:
+    """The basis on some rows, less the target's means and in its units. Balance makes every sum zero."""
+
+    basis: Basis
+    covariates: Covariates
+    rows: Array
+    centre: Array
+
+    @property
+    def _centred(self) -> Centred:
+        return Centred(self.basis.parts, self.centre, self.basis.factor)
+
+    def take(self, columns: Array) -> Array:
+        return self._shaped(self._centred.dense(self.covariates, self.rows, columns), columns)
+
+    def view(self, columns: Array) -> Any:
+        return self._shaped(self._centred.matrix(self.covariates, self.rows, columns), columns)
+
+    def _shaped(self, matrix: Any, columns: Array) -> Any:
+        if is_partitioned(matrix):
+            matrix.shape = len(self.rows), len(columns)  # To find it out would take a pass.
+        return matrix
+
+    def sums(self, row_weights: Array) -> Array:
+        total = self.basis.sums(self.covariates, self.rows, row_weights)
+        total[..., 1:] -= total[..., :1] * self.centre[1:]
+        return total * self.basis.factor
+
+    def predict(self, coefficients: Array, covariates: Covariates, rows: Array) -> Array:
+        """The linear function with these coefficients, on any rows; or one function for each column."""
+        return self._centred.predict(coefficients, covariates, rows)

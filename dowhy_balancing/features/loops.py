@@ -1,0 +1,100 @@
+"""The loops over rows that BLAS cannot do. Each covariate's table is a row of a matrix, padded with
+infinity."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numba import njit
+
+from .._types import Array
+
+_compiled = njit(cache=True, nogil=True)
+
+
+def padded(tables: Sequence[Array]) -> Array:
+    width = max(map(len, tables), default=2)
+    matrix = np.full((len(tables), width), np.inf)
+    for row, table in zip(matrix, tables, strict=True):
+        row[: len(table)] = table
+    return matrix
+
+
+@_compiled
+def interpolate(block: Array, columns: Array, knots: Array, levels: Array) -> None:
+    """`numpy.interp` in place, on these rows of `block`. It is several times faster, as it never branches."""
+    for at, column in enumerate(columns):
+        count, values = np.count_nonzero(np.isfinite(knots[at])), block[column]
+        result = np.full(len(values), levels[at, 0])
+        for k in range(count - 1):
+            start, rate = knots[at, k], 1 / (knots[at, k + 1] - knots[at, k])
+            rise = levels[at, k + 1] - levels[at, k]
+            for i in range(len(values)):
+                result[i] += rise * min(max((values[i] - start) * rate, 0.0), 1.0)
+        for i in range(len(values)):
+            values[i] = result[i]
+
+
+@_compiled
+def climb(positions: Array, rises: Array) -> Array:
+    """For each row, the total rise of the ramps that it has passed, and of the one that it is on."""
+    below = np.zeros_like(rises)
+    for j in range(len(rises)):
+        below[j, 1:] = np.cumsum(rises[j, :-1])
+    heights = np.empty(len(positions))
+    for i in range(len(positions)):
+        height = 0.0
+        for j in range(len(rises)):
+            k = np.uint32(positions[i, j])
+            height += below[j, k] + (positions[i, j] - k) * rises[j, k]
+        heights[i] = height
+    return heights
+
+
+@_compiled
+def ramp_sums(positions: Array, weights: Array, count: int) -> Array:
+    """The transpose of `climb`, for `count` ramps on each covariate."""
+    tallies = np.zeros((positions.shape[1], count, 2))
+    for i in range(len(positions)):
+        weight = weights[i]
+        for j in range(len(tallies)):
+            k = np.uint32(positions[i, j])
+            tallies[j, k, 0] += weight
+            tallies[j, k, 1] += weight * (positions[i, j] - k)
+    sums = np.empty(tallies.shape[:2])
+    for j in range(len(tallies)):
+        beyond = 0.0
+        for ramp in range(count - 1, -1, -1):
+            sums[j, ramp] = beyond + tallies[j, ramp, 1]
+            beyond += tallies[j, ramp, 0]
+    return sums
+
+
+#: The rows of every function that stay in the fastest cache while all their pairs are formed.
+_STRIDE = 256
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def pair_values(functions: Array, pairs: Array, coefficients: Array) -> Array:
+    """Σ_k coefficients_k × the product of the two rows of `functions` in column k of `pairs`."""
+    values = np.zeros(functions.shape[1])
+    for start in range(0, len(values), _STRIDE):
+        part = values[start : start + _STRIDE]
+        for k, coefficient in enumerate(coefficients):
+            one, other = functions[pairs[0, k], start:], functions[pairs[1, k], start:]
+            for i in range(len(part)):
+                part[i] += coefficient * one[i] * other[i]
+    return values
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def pair_sums(functions: Array, pairs: Array, weights: Array) -> Array:
+    """The transpose of `pair_values`."""
+    sums = np.zeros(pairs.shape[1])
+    for start in range(0, len(weights), _STRIDE):
+        part = weights[start : start + _STRIDE]
+        for k in range(len(sums)):
+            one, other, total = functions[pairs[0, k], start:], functions[pairs[1, k], start:], 0.0
+            for i in range(len(part)):
+                total += part[i] * one[i] * other[i]
+            sums[k] += total
+    return sums

@@ -1,0 +1,171 @@
+"""A value for each partition, and the one Dask task per partition that computes it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..errors import DataError
+
+#: How many partial results one task merges. The tree is fixed, so every run rounds alike.
+_FAN_IN = 8
+
+
+def refusal(what: str) -> DataError:
+    return DataError(
+        f"{what} needs the data in memory, and they are lazy. Call .compute() or .collect() on them, or on "
+        "a random sample of their rows."
+    )
+
+
+class Partitioned:
+    """`function` of the partitions of its arguments. Nothing runs until `reduce` is called.
+
+    With `keep`, the first pass that computes the value also leaves it on the workers.
+    """
+
+    def __init__(self, function: Callable[..., Any] | None, *arguments: Any, keep: bool = False) -> None:
+        self.function, self.arguments, self.keep = function, _captured(arguments), keep
+        self.stored: list[Any] | None = None
+
+    @classmethod
+    def of(cls, values: Sequence[Any]) -> Any:
+        """From a value, or a Dask delayed value, for each partition."""
+        import dask
+
+        source = cls(None)
+        source.stored = [dask.delayed(value, traverse=False) for value in values]
+        return source
+
+    @property
+    def pieces(self) -> "Partitioned":
+        """Any object with this attribute stands for its partitions when it is an argument."""
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What the workers hold is not saved. It is computed again from the source."""
+        return self.__dict__ if self.function is None else {**self.__dict__, "stored": None}
+
+    def to_dask(self, sizes: Sequence[float] | None = None) -> Any:
+        """As a Dask vector. It is computed from the source alone, and so outlives the cluster."""
+        import dask.array
+
+        tasks = _Program(afresh=True).tasks(self)[0]
+        shaped = zip(tasks, sizes or [np.nan] * len(tasks), strict=True)
+        return dask.array.concatenate(
+            [dask.array.from_delayed(task[0], (size,), float) for task, size in shaped]
+        )
+
+    def as_function(self, sources: list["Partitioned"]) -> Callable[..., Any]:
+        """As a function of any partition of `sources`. Other stored values are taken as None."""
+        program = _Program(afresh=True)
+        places = {id(source): at for at, source in enumerate(sources)}
+        return partial(_called, program, [places.get(id(node)) for node in program.trace(self)[0]])
+
+    def reduce(self, merge: Callable[[list[Any]], Any]) -> Any:
+        """One pass. `merge` turns a list of values, or of its own results, into one."""
+        import dask
+
+        tasks, kept = _Program().tasks(self)
+        level = [task[0] for task in tasks]
+        while len(level) > 1:
+            level = [dask.delayed(merge)(level[at : at + _FAN_IN]) for at in range(0, len(level), _FAN_IN)]
+        if not kept:
+            return level[0].compute()
+        total, *held = dask.persist(level[0], *(task[k + 1] for k in range(len(kept)) for task in tasks))
+        result = total.compute()
+        for k, node in enumerate(kept):
+            node.stored = held[k * len(tasks) : (k + 1) * len(tasks)]
+        return result
+
+    def collect(self) -> list[Any]:
+        """Each partition's value. They must be small."""
+        return Partitioned(_listed, self).reduce(_chained)
+
+
+def _called(program: "_Program", places: list[int | None], *values: Any) -> Any:
+    return program.run(*(None if at is None else values[at] for at in places))[0]
+
+
+def _listed(value: Any) -> list[Any]:
+    return [value]
+
+
+def _chained(lists: list[list[Any]]) -> list[Any]:
+    return [value for each in lists for value in each]
+
+
+def _captured(argument: Any) -> Any:
+    if type(argument) in (list, tuple):
+        return type(argument)(map(_captured, argument))
+    if isinstance(argument, np.ndarray):
+        return argument.copy()  # The caller may change it before the pass runs.
+    pieces = getattr(argument, "pieces", None)
+    return argument if pieces is None else pieces
+
+
+@dataclass(frozen=True)
+class _Slot:
+    """Stands for the result of an earlier step."""
+
+    step: int
+
+
+@dataclass
+class _Program:
+    """The steps from stored values to a result. They make one task, so no matrix outlives its partition."""
+
+    afresh: bool = False
+    #: A step with no function takes the task's next input.
+    steps: list[tuple[Any, Any]] = field(default_factory=list)
+    outputs: list[_Slot] = field(default_factory=list)
+
+    def tasks(self, root: Partitioned) -> tuple[list[Any], list[Partitioned]]:
+        """Each task gives the value of `root`, and then those of the nodes that are to be kept."""
+        import dask
+
+        inputs, kept = self.trace(root)
+        program, run = dask.delayed(self, traverse=False), dask.delayed(_Program.run)
+        stored = (node.stored or () for node in inputs)
+        return [run(program, *values) for values in zip(*stored, strict=True)], kept
+
+    def trace(self, root: Partitioned) -> tuple[list[Partitioned], list[Partitioned]]:
+        """Writes the steps. Returns the nodes that are its inputs, and those to be kept."""
+        inputs: list[Partitioned] = []
+        kept: list[Partitioned] = []
+        slots: dict[int, _Slot] = {}
+
+        def visit(item: Any) -> Any:
+            if type(item) in (list, tuple):
+                return type(item)(map(visit, item))
+            if not isinstance(item, Partitioned):
+                return item
+            if id(item) not in slots:
+                if item.stored is not None and not (self.afresh and item.function):
+                    inputs.append(item)
+                    self.steps.append((None, None))
+                else:
+                    self.steps.append((item.function, visit(item.arguments)))
+                    kept.extend([item] if item.keep and not self.afresh else [])
+                slots[id(item)] = _Slot(len(self.steps) - 1)
+            return slots[id(item)]
+
+        self.outputs = [visit(root), *map(visit, kept)]
+        return inputs, kept
+
+    def run(self, *inputs: Any) -> tuple[Any, ...]:
+        values: list[Any] = []
+        waiting = iter(inputs)
+
+        def filled(item: Any) -> Any:
+            if type(item) in (list, tuple):
+                return type(item)(map(filled, item))
+            return values[item.step] if isinstance(item, _Slot) else item
+
+        # Trial steps of the solver may overflow, and NumPy's settings do not follow a task to its thread.
+        with np.errstate(over="ignore", invalid="ignore"):
+            for function, arguments in self.steps:
+                values.append(next(waiting) if function is None else function(*filled(arguments)))
+        return tuple(filled(self.outputs))

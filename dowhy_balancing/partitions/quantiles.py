@@ -1,0 +1,89 @@
+"""Exact weighted quantiles of partitioned columns, without sorting them as a whole."""
+
+from typing import Any
+
+import numpy as np
+
+from .._types import Array
+from .graph import Partitioned
+
+#: A column's values in ascending order, and the weight on each.
+Tally = tuple[Array, Array]
+
+#: Each partition is first summarised by this many of its own quantiles.
+_SKETCH = 2048
+
+
+def condensed(matrix: Array, weights: Array, levels: Array) -> list[Tally]:
+    """For each column, few values and weights that have the same quantiles at `levels`. It takes two passes.
+
+    Near those quantiles they are the column's own. All the weight between two such stretches is on one value.
+    """
+    edges = []
+    for values, mass in sketched(matrix, weights):
+        # The partitions misplace half a step of weight at most, and each level of merging a 32nd.
+        reached = np.cumsum(mass) / mass.sum()
+        padded = np.r_[-np.inf, values, np.inf]
+        low = padded[np.searchsorted(reached, levels - 1.5 / _SKETCH)]
+        edges.append((low, padded[np.searchsorted(reached, levels + 1.5 / _SKETCH) + 1]))
+    return Partitioned(_near, matrix, weights, edges).reduce(_merged)
+
+
+def sketched(matrix: Array, weights: Array) -> list[Tally]:
+    """For each column, the quantiles of every partition. A small partition gives all its values."""
+    return Partitioned(_sketch, matrix, weights).reduce(_merged_sketch)
+
+
+def cumulated(values: Array, weights: Array) -> tuple[Array, Array]:
+    """The values in ascending order, and the weight before each, followed by the total. Its scale is
+    arbitrary."""
+    ordered, mass = _ascending(values, weights)
+    return ordered, np.arange(len(mass) + 1.0) if mass is weights else np.r_[0.0, np.cumsum(mass)]
+
+
+def _ascending(values: Array, weights: Array) -> Tally:
+    if not len(values) or (weights[0] == weights[-1] and (weights == weights[0]).all()):
+        return np.sort(values), weights
+    order = np.argsort(values)
+    return values[order], weights[order]
+
+
+def thinned(values: Array, weights: Array, count: int) -> Tally:
+    """At most `count` of these ascending values, at even steps of weight. None moves by over half a step."""
+    values, weights = _without_repeats(values, weights)
+    if len(values) <= count:
+        return values, weights
+    reached = np.cumsum(weights)
+    step = reached[-1] / count
+    return _without_repeats(
+        values[np.searchsorted(reached, (np.arange(count) + 0.5) * step)], np.full(count, step)
+    )
+
+
+def _sketch(matrix: Array, weights: Array) -> list[Tally]:
+    return [thinned(*_ascending(column, weights), _SKETCH) for column in matrix.T]
+
+
+def _merged_sketch(results: list[list[Tally]]) -> list[Tally]:
+    return [thinned(*tally, 16 * _SKETCH) for tally in _merged(results)]
+
+
+def _near(matrix: Array, weights: Array, edges: list[Any]) -> list[Tally]:
+    found = []
+    for column, (low, high) in zip(matrix.T, edges, strict=True):
+        values, mass = _ascending(column, weights)
+        starts, stops = np.searchsorted(values, low), np.searchsorted(values, high, "right")
+        for stop, start, edge in zip(stops, [*starts[1:], len(values)], high, strict=True):
+            values[stop:start] = np.nextafter(edge, np.inf)
+        found.append(_without_repeats(values, mass))
+    return found
+
+
+def _merged(results: list[list[Tally]]) -> list[Tally]:
+    columns = (map(np.concatenate, zip(*tallies, strict=True)) for tallies in zip(*results, strict=True))
+    return [_without_repeats(*_ascending(*column)) for column in columns]
+
+
+def _without_repeats(values: Array, weights: Array) -> Tally:
+    firsts = np.flatnonzero(np.r_[True, values[1:] != values[:-1]][: len(values)])
+    return values[firsts], np.add.reduceat(weights, firsts)
