@@ -33,12 +33,15 @@ def _stacked(like: Array, pairs: list[tuple[Array, Array]]) -> Array:
     return matrix
 
 
+def standardised(sample: Sample, means: Array, focal: int | None) -> Array:
+    return (means[0] - means[1]) / sample.moments.unit(focal)
+
+
 def imbalance(sample: Sample, weights: Array | None, focal: int | None) -> Array:
     """The SMD of each column or, for a dose, its correlation. Both divide by SDs from before weighting."""
     doses = sample.treatment.doses
     if doses is None:
-        treated, control = arm_means(sample, weights)
-        return (treated - control) / sample.moments.unit(focal)
+        return standardised(sample, arm_means(sample, weights), focal)
     before = sample.weights / sample.weights.sum()
     shares = before if weights is None else weights / weights.sum()
     covariance = (shares * (doses - shares @ doses)) @ sample.covariates.values

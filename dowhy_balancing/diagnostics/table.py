@@ -16,7 +16,7 @@ from ..errors import DataError
 from ..features import as_blocks
 from ..features.reference import Reference
 from ..partitions import is_partitioned, refusal
-from .balance import arm_means, imbalance
+from .balance import arm_means, imbalance, standardised
 from .distributions import compare_distributions
 
 
@@ -63,14 +63,16 @@ def _table(sample: Sample, weights: Mapping[str, Array], focal: int | None) -> p
         if not all(each[rows].sum() > 0 for rows in arms):
             raise DataError(f"The weights {name!r} give an arm no weight at all, so it has no mean.")
     named: dict[str, Array | None] = {"before": None, **weights}
-    measure = "smd" if treatment.doses is None else "corr"
-    table = {f"{measure}_{name}": imbalance(sample, each, focal) for name, each in named.items()}
-    if treatment.doses is None:
+    if treatment.doses is not None:
+        table = {f"corr_{name}": imbalance(sample, each, focal) for name, each in named.items()}
+    else:
+        means = {name: arm_means(sample, each) for name, each in named.items()}
+        table = {f"smd_{name}": standardised(sample, each, focal) for name, each in means.items()}
         ratios, distances = compare_distributions(sample, [sample.weights, *weights.values()])
         table.update(zip((f"variance_ratio_{name}" for name in named), ratios, strict=True))
         table.update(zip((f"ks_{name}" for name in named), distances, strict=True))
-        for name, chosen in named.items():
-            table[f"treated_{name}"], table[f"control_{name}"] = arm_means(sample, chosen) + covariates.origin
+        for name, each in means.items():
+            table[f"treated_{name}"], table[f"control_{name}"] = each + covariates.origin
     return pd.DataFrame(table, index=pd.Index(covariates.names, name="covariate", tupleize_cols=False))
 
 

@@ -125,6 +125,7 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
             raise ValueError(
                 "EconML's bootstrap resamples rows and so ignores `groups`. Use inference='auto'."
             )
+        Y, T = as_pandas(Y), as_pandas(T)
         if np.ndim(Y) > 1 and np.shape(Y)[1] > 1:
             raise DataError(f"Y has {np.shape(Y)[1]} columns. Fit one RieszDML for each outcome.")
         self._inputs = _confounders(X, W, len(Y)), T, Y, sample_weight, groups

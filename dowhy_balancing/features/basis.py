@@ -91,7 +91,7 @@ class Basis:
 
     def sums(self, covariates: Covariates, rows: Array, weights: Array) -> Array:
         """The weighted sum of each feature over these rows, before `factor`, for each row of `weights`."""
-        return _sums(self.parts, self.width, covariates, rows, weights)
+        return feature_sums(self.parts, self.width, covariates, rows, weights)
 
     def means(self, population: Population) -> Array:
         first = self.parts[0].expansion
@@ -102,7 +102,7 @@ class Basis:
 
 
 @summed
-def _sums(parts: list[Part], width: int, covariates: Covariates, rows: Array, weights: Array) -> Array:
+def feature_sums(parts: list[Part], width: int, covariates: Covariates, rows: Array, weights: Array) -> Array:
     total = np.zeros((*weights.shape[:-1], width))
     total[..., 0] = weights.sum(axis=-1)
     for part in parts:

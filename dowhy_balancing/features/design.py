@@ -11,7 +11,7 @@ from .._types import Array
 from ..data import Covariates, chunks
 from ..data.covariates import check_size
 from ..partitions import is_partitioned, rowwise
-from .basis import Basis, Part
+from .basis import Basis, Part, feature_sums
 from .means import Identity
 
 #: With no more rows than this for each feature, the solver wants every row in full for its Hessian.
@@ -44,7 +44,6 @@ class Centred:
                 np.multiply(block.T, factor, out=matrix.T[span, piece])
         return matrix
 
-    @rowwise(ndim=2)
     def matrix(self, covariates: Covariates, rows: Array, columns: Array) -> Any:
         compact = [
             part for part in self.parts if part.expansion.compact and len(columns[part.among(columns)])
@@ -52,6 +51,15 @@ class Centred:
         if not compact or len(rows) <= _FEW_ROWS * len(columns):
             return self.dense(covariates, rows, columns)
         return CompactMatrix(self, covariates, rows, columns, compact)
+
+    @rowwise(ndim=2)
+    def streamed(self, covariates: Covariates, rows: Array, columns: Array) -> Any:
+        return StreamedMatrix(self, covariates, rows, columns)
+
+    def sums(self, covariates: Covariates, rows: Array, weights: Array) -> Array:
+        total = feature_sums(self.parts, len(self.factor), covariates, rows, weights)
+        total[..., 1:] -= total[..., :1] * self.centre[1:]
+        return total * self.factor
 
     @rowwise(keep=True)
     def predict(self, coefficients: Array, covariates: Covariates, rows: Array) -> Array:
@@ -68,24 +76,46 @@ class Centred:
         return values
 
 
-class CompactMatrix(LinearOperator):
-    """A design that keeps its `compact` parts in their short form, and writes out rows only when indexed."""
+class StreamedMatrix(LinearOperator):
+    """A design that is never held whole. Each product builds it again, and indexing writes out some rows."""
 
-    def __init__(
-        self, centred: Centred, covariates: Covariates, rows: Array, columns: Array, compact: list[Part]
-    ) -> None:
+    def __init__(self, centred: Centred, covariates: Covariates, rows: Array, columns: Array) -> None:
         super().__init__(float, (len(rows), len(columns)))
         self.centred, self.covariates, self.rows, self.columns = centred, covariates, rows, columns
-        self.compact = compact
-        self.plain = np.ones(len(columns), dtype=bool)
-        for part in compact:
-            self.plain[part.among(columns)] = False
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, rows: Array | slice) -> Array:
         return self.centred.dense(self.covariates, self.rows[rows], self.columns)
+
+    def held(self, rows: slice) -> Any:
+        """Some of the rows, built once for several products."""
+        return self.centred.matrix(self.covariates, self.rows[rows], self.columns)
+
+    def _padded(self, coefficients: Array) -> Array:
+        padded = np.zeros(len(self.centred.factor))
+        padded[self.columns] = coefficients.ravel()
+        return padded
+
+    def _matvec(self, coefficients: Array) -> Array:
+        return self.centred.predict(self._padded(coefficients), self.covariates, self.rows)
+
+    def _rmatvec(self, weights: Array) -> Array:
+        return self.centred.sums(self.covariates, self.rows, weights.ravel())[self.columns]
+
+
+class CompactMatrix(StreamedMatrix):
+    """A design that is held in memory, with its `compact` parts in their short form."""
+
+    def __init__(
+        self, centred: Centred, covariates: Covariates, rows: Array, columns: Array, compact: list[Part]
+    ) -> None:
+        super().__init__(centred, covariates, rows, columns)
+        self.compact = compact
+        self.plain = np.ones(len(columns), dtype=bool)
+        for part in compact:
+            self.plain[part.among(columns)] = False
 
     @cached_property
     def dense(self) -> Array:
@@ -97,10 +127,8 @@ class CompactMatrix(LinearOperator):
         return [(part.span, part.expansion.operator(self.covariates, self.rows)) for part in self.compact]
 
     def _matvec(self, coefficients: Array) -> Array:
-        coefficients, slopes = coefficients.ravel(), np.zeros(len(self.centred.factor))
-        slopes[self.columns] = coefficients
-        slopes *= self.centred.factor
-        values = self.dense @ coefficients[self.plain]
+        slopes = self._padded(coefficients) * self.centred.factor
+        values = self.dense @ coefficients.ravel()[self.plain]
         for span, operator in self._operators:
             values += operator @ slopes[span]
             values -= self.centred.centre[span] @ slopes[span]
@@ -132,7 +160,8 @@ class CentredDesign:
         return self._shaped(self._centred.dense(self.covariates, self.rows, columns), columns)
 
     def view(self, columns: Array) -> Any:
-        return self._shaped(self._centred.matrix(self.covariates, self.rows, columns), columns)
+        build = self._centred.streamed if is_partitioned(self.rows) else self._centred.matrix
+        return self._shaped(build(self.covariates, self.rows, columns), columns)
 
     def _shaped(self, matrix: Any, columns: Array) -> Any:
         if is_partitioned(matrix):
@@ -140,9 +169,7 @@ class CentredDesign:
         return matrix
 
     def sums(self, row_weights: Array) -> Array:
-        total = self.basis.sums(self.covariates, self.rows, row_weights)
-        total[..., 1:] -= total[..., :1] * self.centre[1:]
-        return total * self.basis.factor
+        return self._centred.sums(self.covariates, self.rows, row_weights)
 
     def predict(self, coefficients: Array, covariates: Covariates, rows: Array) -> Array:
         """The linear function with these coefficients, on any rows; or one function for each column."""

@@ -112,7 +112,7 @@ class PartitionedArray(Partitioned, NDArrayOperatorsMixin):
         return Partitioned(_greatest, self).reduce(np.max)
 
     def min(self) -> Any:
-        return -(-self).max()
+        return -(-1.0 * self).max()
 
     def copy(self) -> "PartitionedArray":
         return self

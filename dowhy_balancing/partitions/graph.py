@@ -27,7 +27,7 @@ class Partitioned:
     """
 
     def __init__(self, function: Callable[..., Any] | None, *arguments: Any, keep: bool = False) -> None:
-        self.function, self.arguments, self.keep = function, _captured(arguments), keep
+        self.function, self.arguments, self.keep = function, _mapped(_captured, arguments), keep
         self.stored: list[Any] | None = None
 
     @classmethod
@@ -97,9 +97,14 @@ def _chained(lists: list[list[Any]]) -> list[Any]:
     return [value for each in lists for value in each]
 
 
+def _mapped(function: Callable[[Any], Any], item: Any) -> Any:
+    """Through nested lists and tuples."""
+    if type(item) in (list, tuple):
+        return type(item)(_mapped(function, each) for each in item)
+    return function(item)
+
+
 def _captured(argument: Any) -> Any:
-    if type(argument) in (list, tuple):
-        return type(argument)(map(_captured, argument))
     if isinstance(argument, np.ndarray):
         return argument.copy()  # The caller may change it before the pass runs.
     pieces = getattr(argument, "pieces", None)
@@ -133,39 +138,33 @@ class _Program:
 
     def trace(self, root: Partitioned) -> tuple[list[Partitioned], list[Partitioned]]:
         """Writes the steps. Returns the nodes that are its inputs, and those to be kept."""
-        inputs: list[Partitioned] = []
-        kept: list[Partitioned] = []
-        slots: dict[int, _Slot] = {}
+        seen: dict[int, tuple[Partitioned, _Slot]] = {}
+        result = self._visit(seen, root)
+        nodes = [(node, slot, self.steps[slot.step][0]) for node, slot in seen.values()]
+        kept = [(node, slot) for node, slot, step in nodes if step and node.keep and not self.afresh]
+        self.outputs = [result, *(slot for _, slot in kept)]
+        return [node for node, _, step in nodes if not step], [node for node, _ in kept]
 
-        def visit(item: Any) -> Any:
-            if type(item) in (list, tuple):
-                return type(item)(map(visit, item))
-            if not isinstance(item, Partitioned):
-                return item
-            if id(item) not in slots:
-                if item.stored is not None and not (self.afresh and item.function):
-                    inputs.append(item)
-                    self.steps.append((None, None))
-                else:
-                    self.steps.append((item.function, visit(item.arguments)))
-                    kept.extend([item] if item.keep and not self.afresh else [])
-                slots[id(item)] = _Slot(len(self.steps) - 1)
-            return slots[id(item)]
-
-        self.outputs = [visit(root), *map(visit, kept)]
-        return inputs, kept
+    def _visit(self, seen: dict[int, tuple[Partitioned, _Slot]], item: Any) -> Any:
+        if not isinstance(item, Partitioned):
+            return item
+        if id(item) not in seen:
+            if item.stored is not None and not (self.afresh and item.function):
+                self.steps.append((None, None))
+            else:
+                self.steps.append((item.function, _mapped(partial(self._visit, seen), item.arguments)))
+            seen[id(item)] = item, _Slot(len(self.steps) - 1)
+        return seen[id(item)][1]
 
     def run(self, *inputs: Any) -> tuple[Any, ...]:
         values: list[Any] = []
         waiting = iter(inputs)
 
         def filled(item: Any) -> Any:
-            if type(item) in (list, tuple):
-                return type(item)(map(filled, item))
             return values[item.step] if isinstance(item, _Slot) else item
 
         # Trial steps of the solver may overflow, and NumPy's settings do not follow a task to its thread.
         with np.errstate(over="ignore", invalid="ignore"):
             for function, arguments in self.steps:
-                values.append(next(waiting) if function is None else function(*filled(arguments)))
-        return tuple(filled(self.outputs))
+                values.append(next(waiting) if function is None else function(*_mapped(filled, arguments)))
+        return tuple(map(filled, self.outputs))

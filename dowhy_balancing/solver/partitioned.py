@@ -1,13 +1,17 @@
 """The dual's data term on partitioned rows, where one pass gives its value, gradient and Hessian."""
 
+from operator import getitem
 from typing import Any
 
 import numpy as np
 
 from .._types import Array
-from ..partitions import rowwise, summed
+from ..partitions import Partitioned, PartitionedArray, rowwise, summed
 from .dispersions import Dispersion
 from .loss import Loss, Point, hessian_budget
+
+#: The values in the block of a partition that is built at one time.
+_BLOCK = 1 << 20
 
 
 class PartitionedLoss(Loss):
@@ -22,11 +26,15 @@ class PartitionedLoss(Loss):
         return self.matrix @ theta
 
     def at(self, theta: Array, indices: Array) -> Point:
+        size, dtype = self._budget
         # The indices afresh, as a chain of steps would hold every earlier one on the workers.
-        indices, (size, dtype) = self.indices(theta), self._budget
-        value, gradient, hessian = _sums(
-            self.matrix, self.base, self.dispersion, indices, size / self.shape[0], dtype
+        both = Partitioned(
+            _evaluate, self.matrix, self.base, self.dispersion, theta, size / self.shape[0], dtype
         )
+        found = PartitionedArray(getitem, both, 0, keep=True)
+        value, gradient, hessian = _sums(both, found)
+        fresh: Any = self.indices(theta)
+        indices, fresh.stored = fresh, found.stored
         self._derivatives = gradient - self.target, hessian
         weights, curvature = (_derivative(self.dispersion, indices, order) for order in (1, 2))
         return Point(theta, indices, weights, curvature, value - self.target @ theta)
@@ -40,20 +48,27 @@ class PartitionedLoss(Loss):
         return self._derivatives[1]
 
 
+def _evaluate(
+    matrix: Any, base: Array, dispersion: Dispersion, theta: Array, fraction: float, dtype: type
+) -> tuple[Array, tuple[float, Array, Array]]:
+    """One partition's indices, and its sums. The Hessian samples this `fraction` of the rows, or more."""
+    width, indices = len(theta), np.empty(len(base))
+    value, gradient, hessian = 0.0, np.zeros(width), np.zeros((width, width))
+    size, step = max(fraction, 8 * width / max(len(base), 1)), max(_BLOCK // width, 64 * width)
+    for part in (slice(start, start + step) for start in range(0, len(base), step)):
+        loss = Loss(matrix.held(part), base[part], np.zeros(width), dispersion, False)
+        point = loss.at(theta, loss.indices(theta))
+        indices[part], value = point.indices, value + point.value
+        if np.isfinite(value):
+            gradient += loss.gradient(point)
+            hessian += loss.hessian(point, int(size * loss.shape[0]) + 16, dtype)
+    return indices, (value, gradient, hessian)
+
+
 @summed
-def _sums(
-    matrix: Any, base: Array, dispersion: Dispersion, indices: Array, fraction: float, dtype: type
-) -> tuple[float, Array, Array]:
-    width = matrix.shape[1]
-    loss = Loss(matrix, base, np.zeros(width), dispersion, False)
-    point = loss.at(loss.target, indices)
-    if not np.isfinite(point.value):
-        return np.inf, loss.target, np.zeros((width, width))
-    return (
-        point.value,
-        loss.gradient(point),
-        loss.hessian(point, max(int(fraction * len(base)), 8 * width), dtype),
-    )
+def _sums(both: Any, indices: Any) -> tuple[float, Array, Array]:
+    """`indices` is named so that the same pass keeps it."""
+    return both[1]
 
 
 @rowwise()
