@@ -30,6 +30,7 @@ from .weighting.fitting import fit_weights
 from .weighting.lazy import check_lazy
 from .weighting.path import trace_path
 from .weighting.quantiles import estimate_for
+from .weighting.refit import same_rows
 from .weighting.report import details, dual_table, title
 from .weighting.subgroups import subgroup_effects
 from .weighting.tuning import residual_ratio
@@ -75,6 +76,10 @@ class BalancingWeights(Diagnosed, BaseEstimator):
     tolerance_, penalty_
         The values that were used.
     """
+
+    _weightings: dict[Hashable, Weighting]
+    _sample: Sample
+    _used: Recipe
 
     def __init__(
         self,
@@ -126,10 +131,26 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         for stale in ("weights_", "tolerance_", "penalty_", "_weightings"):
             self.__dict__.pop(stale, None)
 
-    def _fit(self, sample: Sample, recipe: Recipe, settle: bool = False) -> "BalancingWeights":
+    def _fit(
+        self, sample: Sample, recipe: Recipe, settle: bool = False, earlier: "BalancingWeights | None" = None
+    ) -> "BalancingWeights":
+        """`earlier` is the fit that this one repeats on other data."""
         estimand = resolve_target(self.target)
         parts = estimand.parts(sample) or {None: estimand}
-        self._weightings = {label: fit_weights(sample, each, recipe, settle) for label, each in parts.items()}
+        known = {} if earlier is None else earlier._weightings
+        if (
+            earlier
+            and earlier.target is self.target
+            and earlier._used == recipe
+            and same_rows(earlier._sample, sample)
+        ):
+            self._weightings, sample = known, earlier._sample
+        else:
+            self._weightings = {
+                label: fit_weights(sample, each, recipe, settle, known.get(label))
+                for label, each in parts.items()
+            }
+        self._used = recipe
         self._sample, used = sample, next(iter(self._weightings.values())).recipe
         self.tolerance_, self.penalty_ = used.tolerance, used.penalty
         weights = {

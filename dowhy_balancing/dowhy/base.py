@@ -112,6 +112,8 @@ class PluginEstimator(CausalEstimator, ABC):
         super().__init__(identified_estimand, **{k: v for k, v in keywords.items() if k in _DOWHY_OPTIONS})
         self.options = {name: value for name, value in keywords.items() if name in self.OPTIONS}
         self._is_refit = False
+        #: For a refit, the model of the estimate that is being refuted.
+        self._earlier: Any = None
         self._effect_modifier_names: list[str] = []
         self.update_input(1, 0, "ate")
 
@@ -235,6 +237,7 @@ class PluginEstimator(CausalEstimator, ABC):
         """The estimator that a refuter refits: the same options, and none of the results."""
         new = copy.copy(self)
         new._answer, new._is_refit = None, True
+        new._earlier = self._answer.model if self._answer else self._earlier
         new._target_estimand = identified_estimand
         new._significance_test, new._effect_strength_eval = test_significance, evaluate_effect_strength
         if confidence_intervals is not None:

@@ -55,7 +55,7 @@ class BalancingWeightsEstimator(PluginEstimator):
         if model.missing == "drop":
             sample = sample.observed_on(question.outcome)
         # One failed refit would abort a whole refuter, so a refit settles for its closest balance.
-        return model._fit(sample, recipe, settle=self._is_refit)
+        return model._fit(sample, recipe, self._is_refit, self._earlier)
 
     def _effect_options(self, question: Question) -> dict[str, Any]:
         options = {name: value for name, value in self.options.items() if name in _EFFECT_OPTIONS}

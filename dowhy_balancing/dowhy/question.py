@@ -28,7 +28,8 @@ class Question:
 
     def columns(self, names: list[Any]) -> pd.DataFrame:
         for name in names:
-            self.column(name, "covariate")
+            if name not in self.data.columns:
+                self.column(name, "covariate")
         # DoWhy builds the list from a set, so its order changes from one process to the next.
         return self.data[[name for name in self.data.columns if name in names]]
 

@@ -31,15 +31,16 @@ class Part:
 
     def chunks(self, rows: int) -> Iterator[slice]:
         """Slices over `rows` rows, for which its `operator` stays in cache."""
-        return chunks(rows, self.expansion.width // (16 if self.expansion.compact else 2))
+        return chunks(rows, self.expansion.width // 8)
 
     def read(self, covariates: Covariates, rows: Array, wanted: Array) -> Array:
         """The features at these positions of the basis."""
-        wanted = wanted - self.span.start
         if isinstance(self.expansion, Identity):
-            return covariates.read(rows, self.expansion.columns[wanted])
-        block = self.expansion.read(covariates, rows)
-        return block if len(wanted) == block.shape[1] else block[:, wanted]
+            return covariates.read(rows, self.expansion.columns[wanted - self.span.start])
+        return self.pick(self.expansion.read(covariates, rows), wanted)
+
+    def pick(self, block: Array, wanted: Array) -> Array:
+        return block if len(wanted) == block.shape[1] else block[:, wanted - self.span.start]
 
 
 class Basis:

@@ -29,7 +29,7 @@ class Expansion(ABC):
     standardised: bool = False
     #: Whether earlier features matter more than later ones.
     ordered: bool = False
-    #: Whether `operator` takes far less memory than the features themselves.
+    #: Whether `operator` takes far less memory or time than the features themselves.
     compact: bool = False
     #: The block's own scale factor for each feature.
     scales: Array | float = 1.0
@@ -43,7 +43,7 @@ class Expansion(ABC):
         """The features of these rows, as a new array."""
 
     def operator(self, covariates: Covariates, rows: Array) -> Any:
-        """The same features, as anything that multiplies from either side as their matrix does."""
+        """The same features, as a matrix or an `Operator`."""
         return self.read(covariates, rows)
 
     @abstractmethod

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator
 
 from .._types import Array
 from ..data import Covariates, chunks
@@ -36,13 +35,14 @@ class Centred:
         for part in self.parts:
             span = part.among(columns)
             wanted = columns[span]
-            centre, factor = self.centre[wanted], self.factor[wanted, None]
             width = len(wanted) if isinstance(part.expansion, Identity) else part.expansion.width
             for piece in chunks(len(rows), width) if len(wanted) else ():
-                block = part.read(covariates, rows[piece], wanted)
-                block -= centre
-                np.multiply(block.T, factor, out=matrix.T[span, piece])
+                self.write(part.read(covariates, rows[piece], wanted), wanted, matrix[piece, span])
         return matrix
+
+    def write(self, block: Array, columns: Array, out: Array) -> None:
+        block -= self.centre[columns]
+        np.multiply(block.T, self.factor[columns, None], out=out.T)
 
     def matrix(self, covariates: Covariates, rows: Array, columns: Array) -> Any:
         compact = [
@@ -76,11 +76,13 @@ class Centred:
         return values
 
 
-class StreamedMatrix(LinearOperator):
+class StreamedMatrix:
     """A design that is never held whole. Each product builds it again, and indexing writes out some rows."""
 
+    __array_ufunc__ = None  # Makes an array on the left of `@` defer to this class.
+
     def __init__(self, centred: Centred, covariates: Covariates, rows: Array, columns: Array) -> None:
-        super().__init__(float, (len(rows), len(columns)))
+        self.shape = len(rows), len(columns)
         self.centred, self.covariates, self.rows, self.columns = centred, covariates, rows, columns
 
     def __len__(self) -> int:
@@ -95,14 +97,14 @@ class StreamedMatrix(LinearOperator):
 
     def _padded(self, coefficients: Array) -> Array:
         padded = np.zeros(len(self.centred.factor))
-        padded[self.columns] = coefficients.ravel()
+        padded[self.columns] = coefficients
         return padded
 
-    def _matvec(self, coefficients: Array) -> Array:
+    def __matmul__(self, coefficients: Array) -> Array:
         return self.centred.predict(self._padded(coefficients), self.covariates, self.rows)
 
-    def _rmatvec(self, weights: Array) -> Array:
-        return self.centred.sums(self.covariates, self.rows, weights.ravel())[self.columns]
+    def __rmatmul__(self, weights: Array) -> Array:
+        return self.centred.sums(self.covariates, self.rows, weights)[self.columns]
 
 
 class CompactMatrix(StreamedMatrix):
@@ -123,22 +125,33 @@ class CompactMatrix(StreamedMatrix):
         return self.centred.dense(self.covariates, self.rows, self.columns[self.plain])
 
     @cached_property
-    def _operators(self) -> list[tuple[slice, Any]]:
-        return [(part.span, part.expansion.operator(self.covariates, self.rows)) for part in self.compact]
+    def _operators(self) -> list[tuple[Part, Any]]:
+        return [(part, part.expansion.operator(self.covariates, self.rows)) for part in self.compact]
 
-    def _matvec(self, coefficients: Array) -> Array:
+    def __getitem__(self, rows: Array | slice) -> Array:
+        plain = self.dense[rows]
+        matrix = np.empty((len(plain), len(self.columns)), order="F")
+        matrix[:, self.plain] = plain
+        for part, operator in self._operators:
+            span = part.among(self.columns)
+            self.centred.write(
+                part.pick(operator[rows], self.columns[span]), self.columns[span], matrix[:, span]
+            )
+        return matrix
+
+    def __matmul__(self, coefficients: Array) -> Array:
         slopes = self._padded(coefficients) * self.centred.factor
-        values = self.dense @ coefficients.ravel()[self.plain]
-        for span, operator in self._operators:
-            values += operator @ slopes[span]
-            values -= self.centred.centre[span] @ slopes[span]
+        values = self.dense @ coefficients[self.plain]
+        for part, operator in self._operators:
+            values += operator @ slopes[part.span]
+        values -= self.centred.centre[self.columns[~self.plain]] @ slopes[self.columns[~self.plain]]
         return values
 
-    def _rmatvec(self, weights: Array) -> Array:
-        weights, whole = weights.ravel(), np.zeros(len(self.centred.factor))
-        for span, operator in self._operators:
-            whole[span] = operator.rmatvec(weights) - weights.sum() * self.centred.centre[span]
-        sums = (whole * self.centred.factor)[self.columns]
+    def __rmatmul__(self, weights: Array) -> Array:
+        whole = np.zeros(len(self.centred.factor))
+        for part, operator in self._operators:
+            whole[part.span] = weights @ operator
+        sums = ((whole - weights.sum() * self.centred.centre) * self.centred.factor)[self.columns]
         sums[self.plain] = weights @ self.dense
         return sums
 

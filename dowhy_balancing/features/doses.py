@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 from scipy.interpolate import CubicSpline
-from scipy.sparse.linalg import LinearOperator
 
 from .._types import Array
 from ..data import Covariates
 from .block import Expansion, FeatureBlock, Label, check_counts
 from .margins import Margin
+from .operator import Operator
 from .reference import Reference
 
 
@@ -88,8 +88,11 @@ class CrossedExpansion(Expansion):
     def read(self, covariates: Covariates, rows: Array) -> Array:
         if covariates.independent:
             return np.zeros((len(rows), self.width))
-        features = (self.inner.read(covariates, rows) - self.centre) / self.unit
-        return (features[:, :, None] * self.dose.read(covariates, rows)[:, None, :]).reshape(len(rows), -1)
+        return self._crossed(self.inner.read(covariates, rows), self.dose.read(covariates, rows))
+
+    def _crossed(self, inner: Array, doses: Array) -> Array:
+        features = (inner - self.centre) / self.unit
+        return (features[:, :, None] * doses[:, None, :]).reshape(len(doses), self.width)
 
     def operator(self, covariates: Covariates, rows: Array) -> Any:
         if covariates.independent or not self.width:
@@ -101,10 +104,10 @@ class CrossedExpansion(Expansion):
             return np.einsum("ij,ij->i", inner @ slopes - self.centre @ slopes, doses)
 
         def sums(weights: Array) -> Array:
-            spread = doses.T * weights.ravel()
+            spread = doses.T * weights
             return ((spread @ inner - np.outer(spread.sum(axis=1), self.centre)) / self.unit).T.ravel()
 
-        return LinearOperator((len(rows), self.width), values, sums, dtype=float)
+        return Operator(values, sums, lambda some: self._crossed(inner[some], doses[some]))
 
     def labels(self) -> list[Label]:
         return [

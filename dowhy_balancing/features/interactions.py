@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermevander
-from scipy.sparse.linalg import LinearOperator
 from scipy.special import factorial
 
 from .._types import Array
 from ..data import Covariates, chunks
 from . import loops
 from .block import Expansion, FeatureBlock, Label, check_counts
+from .operator import Operator
 from .reference import Reference, Standardiser
 
 #: A product, as pairs of a position among the block's columns and the degree that it enters with.
@@ -179,15 +179,17 @@ class Products(Expansion):
         if not self.compact:
             return self.read(covariates, rows)
         functions = self._functions(covariates, rows)
-        return LinearOperator(
-            (len(rows), self.width),
-            lambda coefficients: loops.pair_values(functions, self.factors, np.ravel(coefficients)),
-            lambda weights: loops.pair_sums(functions, self.factors, np.ravel(weights)),
-            dtype=float,
+        return Operator(
+            partial(loops.pair_values, functions, self.factors),
+            partial(loops.pair_sums, functions, self.factors),
+            lambda some: self._products(functions[:, some]),
         )
 
     def read(self, covariates: Covariates, rows: Array) -> Array:
-        functions = self._functions(covariates, rows)
+        return self._products(self._functions(covariates, rows))
+
+    def _products(self, functions: Array) -> Array:
+        functions = np.ascontiguousarray(functions)
         products = functions[self.factors[0]]
         for factor in self.factors[1:]:
             products *= functions[factor]

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
-from scipy.sparse.linalg import aslinearoperator
 
 from .._types import Array
-from ..data import Covariates
+from ..data import Covariates, chunks
 from ..errors import DataError, unknown_name
 from ..partitions import is_partitioned
 from . import kernel_functions as named
 from .block import Expansion, FeatureBlock, Label, check_counts
+from .operator import Operator
 from .reference import Reference, Standardiser
 
 KernelFunction = Callable[[Array, Array], Array]
@@ -126,18 +126,27 @@ class Nystroem(Expansion):
         if matrix.shape != (len(rows), len(rows)) or not np.isfinite(matrix.sum()):
             raise ValueError("A kernel must map matrices of a and b rows to a finite a × b matrix.")
         diagonal = matrix.diagonal().copy()
-        probe = np.linalg.eigvalsh(matrix[:100, :100])
+        # The named kernels are known to be valid.
+        probe = (
+            diagonal
+            if isinstance(kernel, partial) and kernel.func.__module__ == named.__name__
+            else np.linalg.eigvalsh(matrix[:100, :100])
+        )
         factor, pivots, self.width, _ = lapack.dpstrf(matrix.T, 1e-10 * diagonal.max(), overwrite_a=True)
         factor = np.triu(factor[: self.width]).T
         pivots -= 1
         overshoot = np.einsum("ij,ij->i", factor, factor) - diagonal[pivots]
-        if max(overshoot.max(), -probe[0]) > 1e-6 * np.abs(probe).max():
+        if max(overshoot.max(), -probe.min()) > 1e-6 * np.abs(probe).max():
             raise ValueError("The kernel is not positive semi-definite, so it defines no imbalance.")
         self.landmarks = points[pivots[: self.width]]
         self.table = factor[np.argsort(pivots)] if exact else None
         self._pivots = pivots[: self.width]
-        self._projection = None if exact else _inverse_transpose(factor[: self.width])
+        self._projection = None
         if not exact:
+            self._projection = _inverse_transpose(factor[: self.width])
+            # Projecting the sums, and not each row, saves the larger half of the work. But it magnifies
+            # their rounding, which the solver can bear only so far.
+            self.compact = np.abs(self._projection).max(initial=0.0) * np.sqrt(self.width) < 1e6
             self._measure_error(*others)
 
     def _measure_error(self, covariates: Covariates) -> None:
@@ -161,9 +170,16 @@ class Nystroem(Expansion):
         return self.kernel(self.standardiser.read(covariates, rows), self.landmarks)
 
     def operator(self, covariates: Covariates, rows: Array) -> Any:
-        if self.table is not None:
+        if (projection := self._projection) is None or self.table is not None:
             return self.read(covariates, rows)
-        return aslinearoperator(self._similarities(covariates, rows)) @ aslinearoperator(self._projection)
+        matrix = np.empty((len(rows), self.width))
+        for part in chunks(*matrix.shape):
+            matrix[part] = self._similarities(covariates, rows[part])
+        return Operator(
+            lambda coefficients: matrix @ (projection @ coefficients),
+            lambda weights: weights @ matrix @ projection,
+            lambda some: matrix[some] @ projection,
+        )
 
     def labels(self) -> list[Label]:
         return [(f"kernel {j + 1}", ()) for j in range(self.width)]

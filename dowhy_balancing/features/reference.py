@@ -191,5 +191,5 @@ def _remoteness(standardiser: Standardiser, tie_breaker: Array, covariates: Cova
 @rowwise()
 def _first_with(key: Array, wanted: Array) -> Array:
     """The first row that has each of the `wanted` keys, where there is one."""
-    rows = np.flatnonzero(pd.Index(key).isin(wanted))
+    rows = np.flatnonzero(pd.Index(wanted).get_indexer(key) >= 0)
     return rows[np.unique(key[rows], return_index=True)[1]]

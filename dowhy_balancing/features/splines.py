@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 from scipy.interpolate import BSpline
-from scipy.sparse.linalg import LinearOperator
 
 from .._types import Array
 from ..data import Covariates, chunks
 from . import loops
 from .block import Expansion, FeatureBlock, Label, check_counts
+from .operator import Operator
 from .reference import Reference
 
 
@@ -94,7 +94,10 @@ class RampExpansion(Binned):
         self.cells = np.arange(self.knots.shape[1]) < self.counts[:, None]
 
     def read(self, covariates: Covariates, rows: Array) -> Array:
-        block = np.repeat(self._positions(covariates, rows), self.counts, axis=0)
+        return self._ramps(self._positions(covariates, rows))
+
+    def _ramps(self, positions: Array) -> Array:
+        block = np.repeat(positions, self.counts, axis=0)
         block -= self.steps[self.cells][:, None]
         return block.clip(0.0, 1.0, out=block).T
 
@@ -110,13 +113,13 @@ class RampExpansion(Binned):
 
         def values(coefficients: Array) -> Array:
             rises = np.zeros(self.cells.shape)
-            rises[self.cells] = coefficients.ravel()
+            rises[self.cells] = coefficients
             return loops.climb(positions, rises)
 
         def sums(weights: Array) -> Array:
-            return loops.ramp_sums(positions, np.ravel(weights), self.cells.shape[1])[self.cells]
+            return loops.ramp_sums(positions, weights, self.cells.shape[1])[self.cells]
 
-        return LinearOperator((len(rows), self.width), values, sums, dtype=float)
+        return Operator(values, sums, lambda some: self._ramps(positions[some].T))
 
     def labels(self) -> list[Label]:
         return self._labels("{} from {:.4g} to {:.4g}")

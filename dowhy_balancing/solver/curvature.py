@@ -5,6 +5,7 @@ from scipy.linalg import cho_factor, cho_solve
 
 from .._types import Array
 from .loss import Loss, Point, hessian_budget
+from .partitioned import PartitionedLoss
 from .penalties import Penalty
 from .steps import newton_step
 
@@ -19,10 +20,13 @@ class FeatureSpace:
         # Below this size a fresh Hessian costs no more than the bookkeeping that would avoid it.
         self.cheap = rows * width * width < 2e5
         self.matrix: Array | None = None
+        self.slow = False
+        #: Far from the solution, a wide Hessian is out of date after one step, so a rough one will do.
+        self.rough = self.may_be_rough = width > 100 and not isinstance(loss, PartitionedLoss)
 
     def step(self, point: Point, gradient: Array, penalty: Penalty, damping: float) -> Array:
         if self.matrix is None:
-            self.matrix = self.loss.hessian(point, self.sample_size, self.dtype)
+            self.matrix = self.loss.hessian(point, self.sample_size // (3 if self.rough else 1), self.dtype)
         damping = max(damping, 1e-6 * (self.dtype is np.float32))
         return newton_step(self.matrix, gradient, point.theta, penalty, damping)
 
@@ -34,8 +38,11 @@ class FeatureSpace:
             return
         expected = self.matrix @ move
         modelled, measured = expected @ move, change @ move
-        far = modelled > 0.02
-        if far or progress > 0.5 or stride != 1.0 or not 0.5 * modelled < measured < 2 * modelled:
+        far, self.rough = modelled > 0.02 or self.rough, self.may_be_rough and modelled > 0.05
+        # The violation is a maximum, and so is jumpy. Near the end, one slow step is no reason to start
+        # again.
+        stalled, self.slow = progress > 0.5 and (self.slow or modelled > 1e-8), progress > 0.5
+        if far or stalled or stride != 1.0 or not 0.5 * modelled < measured < 2 * modelled:
             if not far:
                 # So close to the solution, a poor step means that the sample of rows misled.
                 self.sample_size = min(2 * self.sample_size, self.loss.shape[0])
@@ -43,7 +50,7 @@ class FeatureSpace:
                     self.dtype = np.float64
             self.matrix = None
         else:
-            self.matrix += np.outer(change, change / measured) - np.outer(expected, expected / modelled)
+            self.matrix += np.c_[change, expected] @ np.array([change / measured, -expected / modelled])
 
 
 class RowSpace:

@@ -17,6 +17,7 @@ from .checks import MAX_SMD
 from .joint import weigh_jointly
 from .plan import Plan
 from .pooled import weigh_pooled
+from .refit import warm_start
 from .tuning import tuned_value
 from .weighting import Weighting, target_gaps
 
@@ -26,9 +27,18 @@ _CLOSEST_PENALTY = 0.03
 MAX_PAIRS = 10_000_000
 
 
-def weigh(sample: Sample, estimand: Estimand, recipe: Recipe, closest: bool = False) -> Weighting:
-    """With `closest`, constraints become stiff penalties, which can always be met."""
-    return _weigh(sample, estimand, recipe, _CLOSEST_PENALTY if closest else None, None)
+def weigh(
+    sample: Sample,
+    estimand: Estimand,
+    recipe: Recipe,
+    closest: bool = False,
+    earlier: Weighting | None = None,
+) -> Weighting:
+    """With `closest`, constraints become stiff penalties, which can always be met.
+
+    `earlier` is a fit on similar data, which only gives the solver its start.
+    """
+    return _weigh(sample, estimand, recipe, _CLOSEST_PENALTY if closest else None, None, earlier)
 
 
 def reweigh(weighting: Weighting, sample: Sample) -> Weighting:
@@ -42,7 +52,12 @@ def reweigh(weighting: Weighting, sample: Sample) -> Weighting:
 
 
 def _weigh(
-    sample: Sample, estimand: Estimand, recipe: Recipe, softening: float | None, like: Weighting | None
+    sample: Sample,
+    estimand: Estimand,
+    recipe: Recipe,
+    softening: float | None,
+    like: Weighting | None,
+    earlier: Weighting | None = None,
 ) -> Weighting:
     terms = estimand.terms(sample)
     if terms is None:
@@ -67,7 +82,8 @@ def _weigh(
         elif recipe.method.transport:
             arms.append(_by_transport(plan, term))
         else:
-            arms.append(_by_dual(plan, term, limits, starts.get(term.arm)))
+            start = warm_start(earlier, plan, term) if earlier else starts.get(term.arm)
+            arms.append(_by_dual(plan, term, limits, start))
     return Weighting(
         sample,
         estimand,

@@ -12,9 +12,11 @@ from .failure import explain
 from .weighting import Weighting
 
 
-def fit_weights(sample: Sample, estimand: Estimand, recipe: Recipe, settle: bool = False) -> Weighting:
+def fit_weights(
+    sample: Sample, estimand: Estimand, recipe: Recipe, settle: bool = False, earlier: Weighting | None = None
+) -> Weighting:
     """With `settle`, data that cannot be balanced give their closest balance and a warning."""
-    weighting = weigh(sample, estimand, recipe)
+    weighting = weigh(sample, estimand, recipe, earlier=earlier)
     if (fault := find_fault(weighting)) is None:
         return weighting
     if not settle:

@@ -103,3 +103,43 @@ def test_refuters_leave_the_estimate_and_the_data_alone():
     model.refute_estimate(estimand, estimate, "bootstrap_refuter", num_simulations=3)
     pd.testing.assert_frame_equal(model._data, data)
     pd.testing.assert_series_equal(estimate.balancing.weights_, weights)
+
+
+def refitted(estimate, data):
+    """As a refuter does it."""
+    estimand = estimate.target_estimand
+    estimator = estimate.estimator.get_new_estimator_object(estimand).fit(data)
+    return estimator.estimate_effect(data, target_units="att")
+
+
+def iterations(estimate):
+    return estimate.balancing._single().arms[1].dual.solution.iterations
+
+
+@pytest.mark.parametrize("method", ["auto", "entropy"])
+def test_a_refit_starts_warm_and_gives_the_answer_of_a_fresh_fit(method):
+    X, t, y = datasets.nsw_cps()
+    options = {"target_units": "att", "method_params": {"method": method}}
+    model, estimand = modelled(X, t, y)
+    subset = model._data.sample(frac=0.8, random_state=0)
+    refit = refitted(model.estimate_effect(estimand, METHOD, **options), subset)
+    model, estimand = modelled(subset[list(X)], subset[t.name], subset[y.name])
+    fresh = model.estimate_effect(estimand, METHOD, **options)
+    assert refit.value == pytest.approx(fresh.value, abs=1e-4 * fresh.effect.std_error)
+    assert iterations(refit) < iterations(fresh)
+
+
+def test_weights_are_reused_only_when_nothing_but_the_outcome_changed():
+    X, t, y = datasets.simulated()
+    model, estimand = modelled(X.assign(survey=1.0), t, y, common_causes=list(X))
+    estimate = model.estimate_effect(
+        estimand, METHOD, target_units="att", method_params={"sample_weight": "survey"}
+    )
+    data, weighting = model._data, estimate.balancing._single()
+    doubled = refitted(estimate, data.assign(outcome=2 * y))
+    assert doubled.balancing._single() is weighting
+    assert doubled.value == pytest.approx(2 * estimate.value)
+    last = data.index == data.index[-1]
+    for name, value in {"age": 70.0, "region": "east", "survey": 3.0, "treated": 1 - t.iloc[-1]}.items():
+        changed = refitted(estimate, data.assign(**{name: data[name].mask(last, value)}))
+        assert changed.value != estimate.value
