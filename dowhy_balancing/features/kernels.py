@@ -178,7 +178,7 @@ class Nystroem(Expansion):
         return Operator(
             lambda coefficients: matrix @ (projection @ coefficients),
             lambda weights: weights @ matrix @ projection,
-            lambda some: matrix[some] @ projection,
+            lambda some: (projection.T @ matrix[some].T).T,
         )
 
     def labels(self) -> list[Label]:

@@ -1,6 +1,7 @@
 """From a sample to checked weights, or to an error that explains itself."""
 
 import warnings
+from dataclasses import replace
 
 from ..data import Sample
 from ..errors import BalanceWarning
@@ -11,11 +12,19 @@ from .checks import find_fault
 from .failure import explain
 from .weighting import Weighting
 
+#: A refit is one random draw, so it can do with less precision where no balance has been promised.
+_REFIT_PRECISION = 1e-5
+
 
 def fit_weights(
     sample: Sample, estimand: Estimand, recipe: Recipe, settle: bool = False, earlier: Weighting | None = None
 ) -> Weighting:
-    """With `settle`, data that cannot be balanced give their closest balance and a warning."""
+    """With `settle`, data that cannot be balanced give their closest balance and a warning.
+
+    `earlier` is the fit that a refuter is repeating on this sample.
+    """
+    if earlier is not None:
+        recipe = replace(recipe, method=replace(recipe.method, precision=_REFIT_PRECISION))
     weighting = weigh(sample, estimand, recipe, earlier=earlier)
     if (fault := find_fault(weighting)) is None:
         return weighting
