@@ -152,7 +152,10 @@ class Recipe:
         return DISPERSIONS[self.dispersion](share) if isinstance(self.dispersion, str) else self.dispersion
 
     def solve(self, problem: Problem, start: Array | None) -> Solution:
-        return solve(problem, start, self.method.precision if problem.penalty.soft[1:].all() else PRECISION)
+        return solve(problem, start, self.precision(problem))
+
+    def precision(self, problem: Problem) -> float:
+        return self.method.precision if problem.penalty.soft[1:].all() else PRECISION
 
     @property
     def to_tune(self) -> str | None:

@@ -98,7 +98,7 @@ def _tally(read: Reader, width: int, covariates: Covariates, arms: Sequence[Arra
         for part in chunks(len(rows), width):
             block = read(covariates, rows[part])
             if part.start == 0:
-                probe = block[:64]
+                probe = block[: max(64, len(rows) // 256)]  # Seeing both values of a dummy saves a pass.
                 low[arm], high[arm] = probe.min(axis=0), probe.max(axis=0)
             # Measured from a value that the arm takes, the squares lose no digits, and a column that
             # is constant in the arm has a variance of exactly zero.

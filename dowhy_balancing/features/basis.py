@@ -79,12 +79,14 @@ class Basis:
         expansion, sample = part.expansion, self.sample
         if not expansion.standardised:
             return 1.0
-        columns: Array | slice = slice(None)
+        largest = part.block.chosen_norm == "max"
         if isinstance(expansion, Identity):
-            moments, columns = sample.moments, expansion.columns
-        else:
-            moments = sample.measure(expansion.read, expansion.width)
-        return (moments.unit(focal) if part.block.chosen_norm == "max" else moments.overall_unit)[columns]
+            return (sample.moments.unit(focal) if largest else sample.moments.overall_unit)[expansion.columns]
+        return (
+            sample.measure(expansion.read, expansion.width).unit(focal)
+            if largest
+            else expansion.spread(sample)
+        )
 
     @cached_property
     def labels(self) -> list[Label]:

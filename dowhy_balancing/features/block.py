@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._types import Array
-from ..data import Covariates
+from ..data import Covariates, Sample
 from ..errors import unknown_name
 from .reference import Reference
 
@@ -45,6 +45,10 @@ class Expansion(ABC):
     def operator(self, covariates: Covariates, rows: Array) -> Any:
         """The same features, as a matrix or an `Operator`."""
         return self.read(covariates, rows)
+
+    def spread(self, sample: Sample) -> Array:
+        """Each feature's SD over the sample; infinite for a constant."""
+        return sample.measure(self.read, self.width).overall_unit
 
     @abstractmethod
     def labels(self) -> list[Label]:

@@ -13,8 +13,8 @@ from ..partitions import is_partitioned, rowwise
 from .basis import Basis, Part, feature_sums
 from .means import Identity
 
-#: With no more rows than this for each feature, the solver wants every row in full for its Hessian.
-_FEW_ROWS = 32
+#: With no more rows than this for each feature, the solver's Hessians write out every row anyway.
+_FEW_ROWS = 64
 _REMEDY = "Balance fewer features, or use a tolerance."
 
 

@@ -12,7 +12,8 @@ from numpy.polynomial.hermite_e import hermevander
 from scipy.special import factorial
 
 from .._types import Array
-from ..data import Covariates, chunks
+from ..data import Covariates, Sample, chunks
+from ..partitions import summed
 from . import loops
 from .block import Expansion, FeatureBlock, Label, check_counts
 from .operator import Operator
@@ -184,6 +185,20 @@ class Products(Expansion):
             partial(loops.pair_sums, functions, self.factors),
             lambda some: self._products(functions[:, some]),
         )
+
+    def spread(self, sample: Sample) -> Array:
+        if not self.compact:
+            return super().spread(sample)
+        mean, square = self._moments(sample.covariates, sample.weights) / sample.weights.sum()
+        return np.sqrt(np.where(square - mean**2 > 1e-12 * square, square - mean**2, np.inf))
+
+    @summed
+    def _moments(self, covariates: Covariates, weights: Array) -> Array:
+        sums, rows = np.zeros((2, self.width)), np.arange(len(weights))
+        for part in chunks(len(rows), self._count):
+            functions = self._functions(covariates, rows[part])
+            sums += [loops.pair_sums(each, self.factors, weights[part]) for each in (functions, functions**2)]
+        return sums
 
     def read(self, covariates: Covariates, rows: Array) -> Array:
         return self._products(self._functions(covariates, rows))

@@ -8,7 +8,7 @@ import numpy as np
 from .._types import Array
 
 
-@dataclass(frozen=True)
+@dataclass
 class Operator:
     """Multiplies from either side, and gives rows when indexed, as the matrix would.
 

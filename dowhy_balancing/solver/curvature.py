@@ -26,6 +26,7 @@ class FeatureSpace:
 
     def step(self, point: Point, gradient: Array, penalty: Penalty, damping: float) -> Array:
         if self.matrix is None:
+            self.rough = self.rough and np.abs(gradient + penalty.ridge * point.theta).max() > 1e-3
             self.matrix = self.loss.hessian(point, self.sample_size // (3 if self.rough else 1), self.dtype)
         damping = max(damping, 1e-6 * (self.dtype is np.float32))
         return newton_step(self.matrix, gradient, point.theta, penalty, damping)
@@ -38,7 +39,8 @@ class FeatureSpace:
             return
         expected = self.matrix @ move
         modelled, measured = expected @ move, change @ move
-        far, self.rough = modelled > 0.02 or self.rough, self.may_be_rough and modelled > 0.05
+        whole = modelled / stride**2  # Of the step before it was cut short, as outliers make it.
+        far, self.rough = whole > 0.02 or self.rough, self.may_be_rough and whole > 0.05
         # The violation is a maximum, and so is jumpy. Near the end, one slow step is no reason to start
         # again.
         stalled, self.slow = progress > 0.5 and (self.slow or modelled > 1e-8), progress > 0.5

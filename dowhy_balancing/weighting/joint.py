@@ -1,6 +1,7 @@
 """Weights for two arms from one problem: CBPS, overlap weights, and energy balance for the ATE."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,11 +10,21 @@ from ..data import Population
 from ..estimands import ATE, ATO, QuantileEffect
 from ..features.design import CentredDesign
 from ..features.limits import Limits
+from ..features.operator import Operator
 from ..inference.arm import Dual, WeightedArm
 from ..inference.concentration import effective_size
 from ..solver import Capped, DenseDesign, Logistic, Overlap, Penalty, Problem, solve
-from ..solver.working_set import PRECISION
 from .plan import Plan
+
+
+class _Signed(Operator):
+    def __init__(self, matrix: Any, signs: Array) -> None:
+        super().__init__(
+            lambda theta: signs * (matrix @ theta),
+            lambda weights: (signs * weights) @ matrix,
+            lambda rows: matrix[rows] * signs[rows, None],
+        )
+        self.shape, self.dense = matrix.shape, matrix.dense
 
 
 @dataclass(frozen=True)
@@ -22,13 +33,22 @@ class SignedDesign:
 
     inner: CentredDesign
     signs: Array
+    #: The latest view, by its columns. The problem is solved several times over.
+    _views: dict[bytes, Any] = field(default_factory=dict)
 
     def take(self, columns: Array) -> Array:
         matrix = self.inner.take(columns)
         matrix *= self.signs[:, None]
         return matrix
 
-    view = take
+    def view(self, columns: Array) -> Any:
+        if (key := columns.tobytes()) not in self._views:
+            self._views.clear()
+            matrix = self.inner.view(columns)
+            if isinstance(matrix, np.ndarray):
+                matrix *= self.signs[:, None]
+            self._views[key] = matrix if isinstance(matrix, np.ndarray) else _Signed(matrix, self.signs)
+        return self._views[key]
 
     def sums(self, row_weights: Array) -> Array:
         return self.inner.sums(row_weights * self.signs)
@@ -75,16 +95,20 @@ def _one_model(plan: Plan, limits: Limits, everyone: CentredDesign, signs: Array
         1.0 if plan.coupling == "propensity" else base[signs > 0].sum() * base[signs < 0].sum(),
         None,
     )
+    ratio, goal = 2.0, plan.recipe.precision(problem)
     for _ in range(50):
         scaled = replace(problem, base=base / total)
-        solution = solve(scaled, start, PRECISION / 10)
+        # While the total is still moving, a fine solution would be wasted.
+        solution = solve(scaled, start, float(np.clip(1e-5 * abs(ratio - 1), goal / 10, 1e-5)))
         ratio, start = scaled.base @ solution.weights / 2, solution.theta
-        if not solution.violation < 1e-6 or abs(ratio - 1) < 1e-9 or total * ratio < 1e-8:
+        settled = abs(ratio - 1) < goal and solution.precision <= goal / 10
+        if not solution.violation < max(1e-6, solution.precision) or settled or total * ratio < 1e-8:
             break
         total *= ratio
     imbalance = solution.imbalance / max(ratio, 1e-300)
     violation = penalty.violation(solution.theta, imbalance).max() if total * ratio >= 1e-8 else np.inf
-    return Dual(scaled, replace(solution, imbalance=imbalance, violation=violation))
+    scaled = replace(scaled, design=SignedDesign(everyone, signs))  # Lets the matrix go.
+    return Dual(scaled, replace(solution, imbalance=imbalance, violation=violation, precision=10 * goal))
 
 
 def _three_way(plan: Plan, limits: Limits, everyone: CentredDesign, signs: Array) -> Dual:
