@@ -1,7 +1,9 @@
-"""A progress bar that appears only once work has taken a while."""
+"""Long work: a progress bar that appears only once it has taken a while, and joblib's workers."""
 
-from collections.abc import Iterable
-from typing import TypeVar
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeVar
+
+from joblib import Parallel, effective_n_jobs
 
 T = TypeVar("T")
 
@@ -13,3 +15,12 @@ def progress(items: Iterable[T], label: str, total: int | None = None) -> Iterab
     from tqdm import tqdm
 
     return tqdm(items, desc=label, total=total, delay=DELAY, leave=False)
+
+
+def in_parallel(jobs: Sequence[Any], n_jobs: int | None, label: str) -> list[Any]:
+    """The results of joblib's delayed calls. They go in rounds, as Ray's back end cannot yield them
+    singly."""
+    with Parallel(n_jobs) as run:
+        size = effective_n_jobs(n_jobs)
+        rounds = [jobs[start : start + size] for start in range(0, len(jobs), size)]
+        return [result for each in progress(rounds, label) for result in run(each)]

@@ -34,13 +34,13 @@ class DoseFunctions(Expansion):
         sample = reference.sample
         doses, shares = sample.covariates.doses, sample.weights / sample.weights.sum()
         assert doses is not None
-        self.centre, self.spread = shares @ doses, np.sqrt(shares @ (doses - shares @ doses) ** 2)
+        self.centre, self.unit = shares @ doses, np.sqrt(shares @ (doses - shares @ doses) ** 2)
         if sample.treatment.doses is None:
             knots, curves = np.unique(doses), 0
         else:
             margin = Margin.of(doses, sample.weights, 40)
             knots = np.unique(np.interp(np.linspace(0.02, 0.98, curves + 2), margin.ranks, margin.knots))
-        self.spline = CubicSpline((knots - self.centre) / self.spread, np.eye(len(knots)), bc_type="natural")
+        self.spline = CubicSpline((knots - self.centre) / self.unit, np.eye(len(knots)), bc_type="natural")
         # The leading columns are the constant and the dose, so the factor's later columns are the curves.
         nodes = np.linalg.qr(np.c_[np.ones(len(knots)), self.spline.x], mode="complete")[0]
         nodes[:, :2] = np.c_[np.ones(len(knots)), self.spline.x]
@@ -51,7 +51,7 @@ class DoseFunctions(Expansion):
 
     def _cardinal(self, doses: Array) -> Array:
         """The splines that are one at a knot and zero at the others, continued in straight lines."""
-        position = (doses - self.centre) / self.spread
+        position = (doses - self.centre) / self.unit
         inside = position.clip(self.spline.x[0], self.spline.x[-1])
         return self.spline(inside) + (position - inside)[:, None] * self.spline(inside, 1)
 

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import delayed
 from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import has_fit_parameter
 
@@ -16,7 +16,7 @@ from ..data.learners import frame_for, takes_labels
 from ..errors import DataError
 from ..features.block import check_counts
 from ..features.reference import Reference
-from ..progress import progress
+from ..progress import in_parallel
 from .boosting import LinearThenBoosted
 from .folds import canonical_order, draw_folds
 
@@ -126,17 +126,17 @@ class OutcomeModel:
         if settings.is_default:
             trees = len(self._standardiser.columns) + (arm is None)
             return [
-                LinearThenBoosted(features, y, weights, split[rows], settings.folds, trees).predict
+                LinearThenBoosted(
+                    features, y, weights, split[rows], settings.folds, trees, settings.n_jobs
+                ).predict
                 for split in self.splits
             ]
         masks = [split[rows] != fold for split in self.splits for fold in range(settings.folds)]
-        jobs = (
+        jobs = [
             delayed(_fit_one)(settings, self.classifies, features[mask], y[mask], weights[mask])
             for mask in masks
-        )
-        models = list(
-            progress(Parallel(settings.n_jobs, return_as="generator")(jobs), "Cross-fitting", len(masks))
-        )
+        ]
+        models = in_parallel(jobs, settings.n_jobs, "Cross-fitting")
         return [
             partial(_predict_one, models[start : start + settings.folds])
             for start in range(0, len(models), settings.folds)

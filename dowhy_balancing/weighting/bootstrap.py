@@ -4,10 +4,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import delayed
 
 from ..inference.variance import Uncertainty, count_clusters
-from ..progress import progress
+from ..progress import in_parallel
 from .arms import reweigh
 
 if TYPE_CHECKING:
@@ -21,10 +21,8 @@ def bootstrapped(estimate: "Estimate") -> Uncertainty:
     analysis, analytic = estimate.analysis, estimate.uncertainty
     seeds = np.random.SeedSequence(analysis.random_state).spawn(analysis.draws)
     batches = [seeds[start : start + _DRAWS_PER_JOB] for start in range(0, len(seeds), _DRAWS_PER_JOB)]
-    jobs = Parallel(analysis.n_jobs, return_as="generator")(
-        delayed(_draws)(estimate, batch) for batch in batches
-    )
-    values = np.concatenate(list(progress(jobs, "Bootstrap", len(batches))))
+    jobs = [delayed(_draws)(estimate, batch) for batch in batches]
+    values = np.concatenate(in_parallel(jobs, analysis.n_jobs, "Bootstrap"))
     # What the rows' influence does not explain is uncertainty about bias, or about an outside population.
     beyond = analytic.variance - analytic.covariance(analytic)
     spread = float(np.var(values, ddof=1))
