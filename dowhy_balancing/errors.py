@@ -1,6 +1,6 @@
 """The two errors that the package raises, and the warning it gives."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from difflib import get_close_matches
 
 
@@ -37,6 +37,12 @@ def unknown_name(kind: str, name: object, known: Iterable[object]) -> str:
     nearest = get_close_matches(str(name).lower(), names, n=1) or get_close_matches(str(name), names, n=1)
     suggestion = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return f"Unknown {kind} {name!r}.{suggestion} Choose from {listing(names, most=20)}."
+
+
+def check_names(kind: str, names: Iterable[object], known: Collection[object]) -> None:
+    for name in names:
+        if name not in known:
+            raise ValueError(unknown_name(kind, name, known))
 
 
 def listing(items: Iterable[object], most: int = 6) -> str:

@@ -1,7 +1,9 @@
 """`BalancingWeights`: weights that balance the covariates, in scikit-learn's manner."""
 
 import copy
+import inspect
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,14 +16,13 @@ from .data import Sample, read_sample
 from .data.frames import as_pandas, is_dask
 from .data.groups import read_groups
 from .data.partitioned import read_partitioned
+from .errors import check_names
 from .estimands import resolve_target
-from .features.block import PerFeature, check_counts
+from .features.block import PerFeature
 from .inference.effects import Effects
 from .inference.instrument import ComplierEffect
-from .inference.outcome import CrossFitting
 from .inference.summary import Summary
 from .methods import Recipe, resolve_method
-from .partitions import is_partitioned, refusal
 from .solver import Dispersion
 from .weighting.complier import ComplierEstimate
 from .weighting.diagnosed import Diagnosed
@@ -32,6 +33,7 @@ from .weighting.path import trace_path
 from .weighting.quantiles import estimate_for
 from .weighting.refit import same_rows
 from .weighting.report import details, dual_table, title
+from .weighting.result import effect_of
 from .weighting.subgroups import subgroup_effects
 from .weighting.tuning import residual_ratio
 from .weighting.weighting import Weighting
@@ -79,7 +81,7 @@ class BalancingWeights(Diagnosed, BaseEstimator):
 
     _weightings: dict[Hashable, Weighting]
     _sample: Sample
-    _used: Recipe
+    _asked: tuple[Any, Recipe]
 
     def __init__(
         self,
@@ -138,19 +140,16 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         estimand = resolve_target(self.target)
         parts = estimand.parts(sample) or {None: estimand}
         known = {} if earlier is None else earlier._weightings
-        if (
-            earlier
-            and earlier.target is self.target
-            and earlier._used == recipe
-            and same_rows(earlier._sample, sample)
-        ):
+        # A target that is an object, such as a frame, may have been changed in place.
+        alike = earlier and isinstance(self.target, str) and earlier._asked == (estimand, recipe)
+        if earlier and alike and same_rows(earlier._sample, sample):
             self._weightings, sample = known, earlier._sample
         else:
             self._weightings = {
                 label: fit_weights(sample, each, recipe, settle, known.get(label))
                 for label, each in parts.items()
             }
-        self._used = recipe
+        self._asked = estimand, replace(recipe, tolerance=copy.copy(recipe.tolerance))
         self._sample, used = sample, next(iter(self._weightings.values())).recipe
         self.tolerance_, self.penalty_ = used.tolerance, used.penalty
         weights = {
@@ -221,7 +220,7 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         random_state, n_jobs
             The seed of the folds and the bootstrap, and joblib's workers for both.
         """
-        options = (outcome_model, cluster, variance, scale, folds, repeats, draws, random_state, n_jobs)
+        options = {name: value for name, value in locals().items() if name in EFFECT_OPTIONS}
         y = y if is_dask(y) else as_pandas(y)
         if np.ndim(y) == 2 and np.shape(y)[1] > 1:
             columns = y.items() if hasattr(y, "items") else enumerate(np.transpose(y))
@@ -231,41 +230,24 @@ class BalancingWeights(Diagnosed, BaseEstimator):
             )
         return self._effect(y, options)
 
-    def _effect(self, y: Any, options: tuple[Any, ...]) -> Any:
+    def _effect(self, y: Any, options: dict[str, Any]) -> Any:
         fit = self._complete(y)
-        analysis = fit._analysis(*options)
+        analysis = fit._analysis(**options)
         if None in fit._weightings:
-            return fit._estimate(y, analysis).effect
+            return effect_of(fit._estimate(y, analysis))
         outcome = fit._sample.outcome(y)
         model = analysis.outcome_model(next(iter(fit._weightings.values())), outcome)
         curve = {
-            dose: Estimate(each, outcome, analysis, model).effect for dose, each in fit._weightings.items()
+            dose: effect_of(Estimate(each, outcome, analysis, model))
+            for dose, each in fit._weightings.items()
         }
         return Effects("Dose-response curve", ["dose"], curve)
 
-    def _analysis(
-        self,
-        outcome_model: Any = None,
-        cluster: Any = None,
-        variance: str = "auto",
-        scale: str = "difference",
-        folds: int = 5,
-        repeats: int = 1,
-        draws: int = 400,
-        random_state: int = 0,
-        n_jobs: int | None = None,
-    ) -> Analysis:
+    def _analysis(self, **given: Any) -> Analysis:
+        """From the keywords of `effect`."""
         check_is_fitted(self, "weights_")
-        check_counts(draws=draws - 1)
-        if is_partitioned(self._sample.covariates) and (outcome_model is not None or variance == "bootstrap"):
-            raise refusal("A bootstrap" if outcome_model is None else "An outcome model")
-        model = (
-            None
-            if outcome_model is None
-            else CrossFitting(outcome_model, folds, repeats, random_state, n_jobs)
-        )
-        clusters = None if cluster is None else self._sample.clusters(cluster)
-        return Analysis(model, clusters, variance, scale, draws, random_state, n_jobs)
+        check_names("keyword", given, EFFECT_OPTIONS)
+        return Analysis.of(self._sample, **{**EFFECT_OPTIONS, **given})
 
     def _estimate(self, y: Any, analysis: Analysis) -> Estimate:
         weighting = self._weighting()
@@ -290,7 +272,7 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         self._single("complier_effect")
         fit = self._complete(y, received)
         analysis = fit._analysis(**options)
-        return ComplierEstimate(fit._estimate(y, analysis), fit._estimate(received, analysis)).effect
+        return ComplierEstimate(fit._estimate(y, analysis), fit._estimate(received, analysis)).effect()
 
     def summary(self) -> Summary:
         """The effective sample sizes and the worst imbalance, as text."""
@@ -337,3 +319,11 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         """
         sample = self._read(X, t, sample_weight)
         return residual_ratio(sample, sample.outcome(y))
+
+
+#: The options of `effect`, and their defaults.
+EFFECT_OPTIONS = {
+    name: each.default
+    for name, each in inspect.signature(BalancingWeights.effect).parameters.items()
+    if each.default is not each.empty
+}

@@ -158,7 +158,7 @@ def test_exact_balance_on_wide_data_names_a_tolerance_that_works():
 
 @pytest.mark.parametrize("options", [{"method": "entropy", "tolerance": 0.15}, {"method": "minimax"}, {}])
 def test_sparse_input_gives_the_dense_answer(options, monkeypatch):
-    monkeypatch.setattr("dowhy_balancing.data.covariates._DENSE_UP_TO", 0)
+    monkeypatch.setattr("dowhy_balancing.data.reading._DENSE_UP_TO", 0)
     X, t, y = datasets.normal(n=400, p=300)
     X[np.abs(X) < 1] = 0
     X[:, ::2] = X[:, ::2] > 0

@@ -11,10 +11,11 @@ from scipy import sparse
 
 from .._types import Array
 from ..errors import DataError, unknown_name
-from .covariates import Covariates, read_covariates
+from .covariates import Covariates
 from .frames import as_pandas
 from .labels import group_labels
 from .moments import Moments, Reader, measure, measure_sparse
+from .reading import read_covariates
 from .treatment import Treatment, missing_treatment, read_treatment
 from .vectors import aligned, describe, numbers_of, read_weights, refuse_gaps
 

@@ -9,7 +9,8 @@ import pandas as pd
 from .._types import Array
 from ..errors import DataError
 from .columns import as_numbers, learn, refuse_numeric_identifier, refuse_too_many_levels
-from .covariates import Covariates, encoded, refuse_repeated_names, usable
+from .covariates import Covariates
+from .reading import encoded, refuse_repeated_names, usable
 
 
 class Labels(NamedTuple):

@@ -4,90 +4,22 @@ import copy
 import inspect
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 from dowhy.causal_estimator import CausalEstimate, CausalEstimator
 
-from ..errors import DataError, unknown_name
+from ..errors import DataError, check_names, unknown_name
 from ..estimands import TargetPopulation
 from ..inference.effect import Effect
 from ..inference.effects import Effects
+from .answer import Answer, BalancingEstimate
 from .question import Question, ask
 
 _DOWHY_OPTIONS = [name for name in inspect.signature(CausalEstimator).parameters if name != "_"][1:]
 _KEEP: Any = object()
-
-
-@dataclass
-class Answer:
-    """What one call of `estimate_effect` found. Every copy of the estimator from that call shares it."""
-
-    #: Has `value` and `unadjusted`, and an `effect` that is computed when first read.
-    estimate: Any
-    #: The fitted model, such as a `BalancingWeights`.
-    model: Any
-    #: Its data are a snapshot, where subgroup effects may be asked for later.
-    question: Question
-    subgroups: Any = _KEEP
-    bootstrap: Any = None
-    bootstrap_null: Any = None
-
-
-class BalancingEstimate(CausalEstimate):
-    """DoWhy's estimate, with our own results attached."""
-
-    @property
-    def balancing(self) -> Any:
-        """The fitted model."""
-        return self.estimator._answer.model
-
-    @property
-    def effect(self) -> Effect:
-        return self.estimator._answer.estimate.effect
-
-    @property
-    def subgroup_effects(self) -> Effects | None:
-        """The effect in each subgroup of the effect modifiers, with intervals. Computed when first read."""
-        estimator, answer = self.estimator, self.estimator._answer
-        if answer.subgroups is _KEEP:
-            wanted = estimator.need_conditional_estimates and estimator._effect_modifier_names
-            bins = estimator.num_quantiles_to_discretize_cont_cols
-            answer.subgroups = (
-                estimator._by_modifiers(estimator._effect_modifier_names, bins) if wanted else None
-            )
-        return answer.subgroups
-
-    @property
-    def conditional_estimates(self) -> pd.Series | None:
-        """The values of `subgroup_effects`. A subgroup that cannot be balanced is NaN here."""
-        effects = self.subgroup_effects
-        return None if effects is None else effects.to_frame()["estimate"]
-
-    @conditional_estimates.setter
-    def conditional_estimates(self, _: Any) -> None:
-        """DoWhy's constructor sets this to None."""
-
-    def estimate_conditional_effects(self, effect_modifiers: Any = None, num_quantiles: int = 5) -> pd.Series:
-        names = [effect_modifiers] if isinstance(effect_modifiers, str) else effect_modifiers
-        if not (names := names or self.estimator._effect_modifier_names):
-            raise ValueError("Name at least one effect modifier.")
-        effects = self.estimator._by_modifiers(names, num_quantiles)
-        if effects is None:
-            raise ValueError("This estimator or target has no effects by subgroup.")
-        return effects.to_frame()["estimate"]
-
-
-def ours(estimate: Any, who: str) -> BalancingEstimate:
-    if not isinstance(estimate, BalancingEstimate):
-        raise ValueError(
-            f"{who} needs an estimate from one of dowhy_balancing's methods. For other weights, see "
-            "dowhy_balancing.balance_table."
-        )
-    return estimate
 
 
 class PluginEstimator(CausalEstimator, ABC):
@@ -105,9 +37,7 @@ class PluginEstimator(CausalEstimator, ABC):
             **(keywords.pop("fit_params", None) or {}),
             **keywords,
         }
-        for name in keywords:
-            if name not in self.OPTIONS and name not in _DOWHY_OPTIONS:
-                raise ValueError(unknown_name("keyword in method_params", name, self.OPTIONS))
+        check_names("keyword in method_params", keywords.keys() - _DOWHY_OPTIONS, self.OPTIONS)
         self._answer: Answer | None = None
         super().__init__(identified_estimand, **{k: v for k, v in keywords.items() if k in _DOWHY_OPTIONS})
         self.options = {name: value for name, value in keywords.items() if name in self.OPTIONS}
@@ -118,8 +48,14 @@ class PluginEstimator(CausalEstimator, ABC):
         self.update_input(1, 0, "ate")
 
     @abstractmethod
-    def _respond(self, question: Question) -> tuple[Any, Any]:
-        """The estimate and the fitted model."""
+    def _respond(self, question: Question) -> Answer:
+        """Fits the model."""
+
+    def _settings(self, names: Collection[str], question: Question | None = None) -> dict[str, Any]:
+        """Those of the options that have these names and, for a model, what `question` says of the target."""
+        settings = {name: value for name, value in self.options.items() if name in names}
+        asked = ("target", "treatment_value", "control_value") if question else ()
+        return settings | {name: getattr(question, name) for name in asked if name in names}
 
     def _subgroups(self, question: Question, model: Any, by: pd.DataFrame, bins: int) -> Effects | None:
         return None
@@ -174,18 +110,17 @@ class PluginEstimator(CausalEstimator, ABC):
         snapshot = data if self._is_refit else data.copy()
         question = ask(snapshot, estimand, self._treatment_value, self._control_value, self._target_units)
         try:
-            found, model = self._respond(question)
+            self._answer = self._respond(question)
         except DataError as error:
             if hint := self._is_refit and _refuter_hint(question):
                 raise DataError(f"{error} {hint}") from None
             raise
-        self._answer = Answer(found, model, question)
 
         estimate = self.ESTIMATE(
             data=data,
             treatment_name=estimand.treatment_variable,
             outcome_name=estimand.outcome_variable[0],
-            estimate=found.value,
+            estimate=self._answer.estimate.value,
             target_estimand=estimand,
             realized_estimand_expr=self.construct_symbolic_estimator(estimand),
             control_value=self._control_value,
@@ -257,7 +192,7 @@ class PluginEstimator(CausalEstimator, ABC):
             raise ValueError(unknown_name("inference method", method, ["default", "bootstrap"]))
         if self._answer is None:
             raise ValueError("Call estimate_effect before asking for intervals or tests.")
-        return self._answer.estimate.effect
+        return self._answer.effect
 
     def _estimate_confidence_intervals(
         self, confidence_level: float | None = None, method: Any = None, **_: Any

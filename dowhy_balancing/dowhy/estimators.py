@@ -1,6 +1,7 @@
 """The estimators that DoWhy resolves from a method name."""
 
 from collections.abc import Hashable
+from functools import partial
 from typing import Any, ClassVar
 
 import pandas as pd
@@ -10,22 +11,15 @@ from ..errors import DataError, listing
 from ..estimands import TreatmentMean
 from ..inference.effects import Effects
 from ..weighting.complier import ComplierEstimate
-from ..weights import BalancingWeights
+from ..weighting.result import effect_of
+from ..weights import EFFECT_OPTIONS, BalancingWeights
+from .answer import Answer
 from .base import PluginEstimator
 from .question import Question, ask
 
 _WEIGHT_OPTIONS = tuple(BalancingWeights().get_params())
 _COLUMN_OPTIONS = ("sample_weight", "base_weight", "cluster")
-_EFFECT_OPTIONS = (
-    "outcome_model",
-    "variance",
-    "scale",
-    "folds",
-    "repeats",
-    "draws",
-    "random_state",
-    "n_jobs",
-)
+_EFFECT_OPTIONS = tuple(name for name in EFFECT_OPTIONS if name != "cluster")
 
 
 class BalancingWeightsEstimator(PluginEstimator):
@@ -33,20 +27,15 @@ class BalancingWeightsEstimator(PluginEstimator):
 
     OPTIONS: ClassVar[tuple[str, ...]] = (*_WEIGHT_OPTIONS, *_COLUMN_OPTIONS, *_EFFECT_OPTIONS)
 
-    def _respond(self, question: Question) -> tuple[Any, Any]:
+    def _respond(self, question: Question) -> Answer:
         model = self._fit_weights(question, question.covariates, question.treatment)
-        return model._estimate(question.outcome, model._analysis(**self._effect_options(question))), model
+        estimate = model._estimate(question.outcome, model._analysis(**self._effect_options(question)))
+        return Answer(question, model, estimate, partial(effect_of, estimate))
 
     def _fit_weights(
         self, question: Question, X: pd.DataFrame, t: pd.Series, **changes: Any
     ) -> BalancingWeights:
-        settings = {name: value for name, value in self.options.items() if name in _WEIGHT_OPTIONS}
-        settings.update(
-            target=question.target,
-            treatment_value=question.treatment_value,
-            control_value=question.control_value,
-        )
-        model = BalancingWeights(**{**settings, **changes})
+        model = BalancingWeights(**self._settings(_WEIGHT_OPTIONS, question) | changes)
         weights = [question.column(self.options.get(name), name) for name in _COLUMN_OPTIONS[:2]]
         if model.penalty == "residual":
             model.penalty = model.residual_penalty(X, t, question.outcome, weights[0])
@@ -58,8 +47,10 @@ class BalancingWeightsEstimator(PluginEstimator):
         return model._fit(sample, recipe, self._is_refit, self._earlier)
 
     def _effect_options(self, question: Question) -> dict[str, Any]:
-        options = {name: value for name, value in self.options.items() if name in _EFFECT_OPTIONS}
-        return {**options, "cluster": question.column(self.options.get("cluster"), "cluster")}
+        return {
+            **self._settings(_EFFECT_OPTIONS),
+            "cluster": question.column(self.options.get("cluster"), "cluster"),
+        }
 
     def _subgroups(self, question: Question, model: Any, by: pd.DataFrame, bins: int) -> Effects:
         return model.effect_by(question.outcome, by, bins, **self._effect_options(question))
@@ -67,7 +58,7 @@ class BalancingWeightsEstimator(PluginEstimator):
     def _do(self, x: Hashable, data_df: pd.DataFrame | None = None) -> float:
         """The mean outcome if everyone got the treatment `x`."""
         data = self._data if data_df is None else data_df
-        return self._respond(ask(data, self._target_estimand, 1, 0, TreatmentMean(x)))[0].value
+        return self._respond(ask(data, self._target_estimand, 1, 0, TreatmentMean(x))).estimate.value
 
 
 class AugmentedBalancingEstimator(BalancingWeightsEstimator):
@@ -106,7 +97,7 @@ class BalancedInstrumentEstimator(BalancingWeightsEstimator):
             )
         return names
 
-    def _respond(self, question: Question) -> tuple[Any, Any]:
+    def _respond(self, question: Question) -> Answer:
         estimand, (instrument,) = question.estimand, self.estimating_instrument_names
         sets = estimand.backdoor_variables or {}
         names = list(self.options.get("covariates", sets.get(estimand.default_backdoor_id) or []))
@@ -119,9 +110,10 @@ class BalancedInstrumentEstimator(BalancingWeightsEstimator):
         model = self._fit_weights(question, X, question.column(instrument, "instrument"), **arms)
         analysis = model._analysis(**self._effect_options(question))
         received = _received(question)
-        return ComplierEstimate(
+        estimate = ComplierEstimate(
             model._estimate(question.outcome, analysis), model._estimate(received, analysis)
-        ), model
+        )
+        return Answer(question, model, estimate, estimate.effect)
 
     def _subgroups(self, question: Question, model: Any, by: pd.DataFrame, bins: int) -> None:  # type: ignore[override]
         return None

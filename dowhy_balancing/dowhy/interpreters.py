@@ -6,7 +6,7 @@ import pandas as pd
 from dowhy.interpreters.visual_interpreter import VisualInterpreter
 
 from .. import plots
-from .base import ours
+from .answer import ours
 
 
 class _Plot(VisualInterpreter):

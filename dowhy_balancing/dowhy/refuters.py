@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 import pandas as pd
 from dowhy.causal_refuter import CausalRefutation, CausalRefuter
 
-from ..errors import unknown_name
-from .base import ours
+from ..errors import check_names
+from .answer import ours
 
 _DOWHY_OPTIONS = ("random_seed", "n_jobs", "verbose")
 
@@ -35,9 +35,7 @@ class _Refuter(CausalRefuter):
 
     def __init__(self, data: pd.DataFrame, identified_estimand: Any, estimate: Any, **options: Any) -> None:
         self.options = {name: value for name, value in options.items() if name not in _DOWHY_OPTIONS}
-        for name in self.options:
-            if name not in self.OPTIONS:
-                raise ValueError(unknown_name("keyword", name, self.OPTIONS))
+        check_names("keyword", self.options, self.OPTIONS)
         super().__init__(data, identified_estimand, ours(estimate, "This refuter"))
 
 

@@ -1,7 +1,7 @@
 """``backdoor.riesz_dml``."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,10 @@ import pandas as pd
 from ..data.groups import read_groups
 from ..econml import RieszDML
 from ..inference.effects import Effects
+from ..weighting.result import effect_of
 from ..weighting.subgroups import subgroup_effects
-from .base import BalancingEstimate, PluginEstimator
+from .answer import Answer, BalancingEstimate
+from .base import PluginEstimator
 from .question import Question
 
 _OPTIONS = tuple(RieszDML().get_params(deep=False))
@@ -44,10 +46,6 @@ class _Found:
         return self.estimate.value
 
     @property
-    def effect(self) -> Any:
-        return self.estimate.effect
-
-    @property
     def unadjusted(self) -> float:
         return self.estimate.unadjusted
 
@@ -58,9 +56,8 @@ class RieszDmlEstimator(PluginEstimator):
     OPTIONS = (*_OPTIONS, *_FIT_OPTIONS, "cluster")
     ESTIMATE = RieszDmlEstimate
 
-    def _respond(self, question: Question) -> tuple[Any, Any]:
-        settings = {name: value for name, value in self.options.items() if name in _OPTIONS}
-        learner = RieszDML(**{**settings, "target": question.target})
+    def _respond(self, question: Question) -> Answer:
+        learner = RieszDML(**self._settings(_OPTIONS, question))
         learner._is_refit = self._is_refit
         treatment, values = question.treatment, (question.control_value, question.treatment_value)
         found = learner._treatment(treatment, *values[::-1])
@@ -97,7 +94,8 @@ class RieszDmlEstimator(PluginEstimator):
             if found.doses is not None
             else learner._core.estimates[0]
         )
-        return _Found(learner, modifiers, values, estimate), learner.balancing_[0]
+        result = _Found(learner, modifiers, values, estimate)
+        return Answer(question, learner.balancing_[0], result, partial(effect_of, estimate))
 
     def _groups(self, question: Question) -> Any:
         return self._per_row(question, "groups" if "groups" in self.options else "cluster")

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from dowhy.do_sampler import DoSampler
 
-from ..errors import unknown_name
+from ..errors import check_names
 from ..estimands import TreatmentMean
 from ..weights import BalancingWeights
 
@@ -20,10 +20,7 @@ class BalancingSampler(DoSampler):
     def __init__(self, *arguments: Any, params: dict[str, Any] | None = None, **keywords: Any) -> None:
         super().__init__(*arguments, **keywords)
         self.options = dict(params or {})
-        known = [*BalancingWeights().get_params(), "random_state"]
-        for name in self.options:
-            if name not in known:
-                raise ValueError(unknown_name("keyword in params", name, known))
+        check_names("keyword in params", self.options, [*BalancingWeights().get_params(), "random_state"])
         self.rng = np.random.default_rng(self.options.pop("random_state", None))
         if len(self._treatment_names) != 1:
             raise ValueError(f"This sampler takes one treatment, not {self._treatment_names}.")

@@ -12,6 +12,7 @@ from sklearn.base import clone
 from .._types import Array
 from ..inference.effect import Effect
 from ..inference.projection import RowScores, project
+from ..weighting.result import effect_of
 
 
 class WithConstant:
@@ -101,11 +102,15 @@ class FinalStage:
         self.model.set(self.coefficients, Y.shape[1:], self)
 
     @cached_property
+    def effects(self) -> list[Effect]:
+        return list(map(effect_of, self.estimates))
+
+    @cached_property
     def overall_covariance(self) -> Array:
         """Of the contrasts' overall effects, with the core's own small-sample and bias corrections."""
         parts = [each.uncertainty for each in self.estimates]
         products = np.array([[one.covariance(other) for other in parts] for one in parts])
-        scale = np.array([normal_error(each.effect) for each in self.estimates]) / np.sqrt(
+        scale = np.array([normal_error(each) for each in self.effects]) / np.sqrt(
             products.diagonal().clip(min=1e-300)
         )
         return products * np.outer(scale, scale)
@@ -114,7 +119,7 @@ class FinalStage:
     def covariance(self) -> Array:
         if self.coefficients.shape[1] == 1:
             return self.overall_covariance
-        effects = [each.effect for each in self.estimates]
+        effects = self.effects
         # EconML's intervals are normal, so the t distribution's extra width goes into the variance.
         widths = np.repeat(
             [each._critical(0.95) / ndtri(0.975) for each in effects], self.coefficients.shape[1]

@@ -224,7 +224,11 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
             model._fit(model._read(confounders, T, sample_weight), recipe, settle=self._is_refit)
             folds = self.cv if isinstance(self.cv, int) else 5
             analysis = model._analysis(
-                self.model_regression, groups, folds=folds, repeats=self.mc_iters or 1, random_state=seed
+                outcome_model=self.model_regression,
+                cluster=groups,
+                folds=folds,
+                repeats=self.mc_iters or 1,
+                random_state=seed,
             )
             if not isinstance(self.cv, int) and analysis.cross_fitting:
                 cross_fitting = analysis.cross_fitting.with_split(_split(self.cv, model, T, groups))
@@ -291,7 +295,7 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
 
     @property
     def effects_(self) -> list[Any]:
-        return [each.effect for each in self._core.estimates]
+        return self.ortho_learner_model_final_.effects
 
     @property
     def balancing_(self) -> list[BalancingWeights]:

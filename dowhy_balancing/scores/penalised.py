@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._types import Array
+from .descent import descend
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,6 @@ def penalty_grid(X: Array, y: Array, logistic: bool, lasso: bool, steps: int = 1
 
 def fit_path(X: Array, y: Array, penalties: Array, logistic: bool, lasso: bool, goal: float = 1e-6) -> Array:
     """The intercept and slopes at each penalty. Columns, and a linear outcome, are standardised inside."""
-    from .descent import descend
-
     columns, centre, spread = _standardised(X)
     level, unit = (0.0, 1.0) if logistic else (y.mean(), y.std() or 1.0)
     rotation = None

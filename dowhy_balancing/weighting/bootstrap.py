@@ -1,7 +1,6 @@
 """The Bayesian bootstrap: refit under random weights for rows or clusters, with the same features."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from joblib import delayed
@@ -9,14 +8,12 @@ from joblib import delayed
 from ..inference.variance import Uncertainty, count_clusters
 from ..progress import in_parallel
 from .arms import reweigh
-
-if TYPE_CHECKING:
-    from .estimate import Estimate
+from .estimate import Estimate
 
 _DRAWS_PER_JOB = 20
 
 
-def bootstrapped(estimate: "Estimate") -> Uncertainty:
+def bootstrapped(estimate: Estimate) -> Uncertainty:
     """The analytic uncertainty, with its sampling variance replaced by that of the draws."""
     analysis, analytic = estimate.analysis, estimate.uncertainty
     seeds = np.random.SeedSequence(analysis.random_state).spawn(analysis.draws)
@@ -32,7 +29,7 @@ def bootstrapped(estimate: "Estimate") -> Uncertainty:
     return replace(analytic, variance=spread + max(beyond, 0.0))
 
 
-def _draws(estimate: "Estimate", seeds: list[np.random.SeedSequence]) -> list[float]:
+def _draws(estimate: Estimate, seeds: list[np.random.SeedSequence]) -> list[float]:
     weighting, clusters, values = estimate.weighting, estimate.analysis.clusters, []
     units = np.argsort(weighting.basis.reference.order) if clusters is None else clusters
     for seed in seeds:

@@ -1,12 +1,12 @@
 """The local average treatment effect, from weights that balance the arms of an instrument."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 from ..errors import DataError
 from ..estimands import QuantileEffect
 from ..inference.instrument import ComplierEffect
 from .estimate import Estimate
+from .result import effect_of
 
 
 @dataclass(frozen=True)
@@ -34,10 +34,9 @@ class ComplierEstimate:
     def unadjusted(self) -> float:
         return self.reduced_form.unadjusted / self.first_stage.unadjusted
 
-    @cached_property
     def effect(self) -> ComplierEffect:
         title = (
             "Effect on compliers by a balanced instrument "
             f"(method={self.reduced_form.weighting.recipe.name!r})"
         )
-        return ComplierEffect.of(self.value, self.reduced_form.effect, self.first_stage.effect, title)
+        return ComplierEffect.of(self.value, effect_of(self.reduced_form), effect_of(self.first_stage), title)

@@ -3,20 +3,22 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from .._types import Array
+from ..data import Sample
 from ..errors import DataError, unknown_name
 from ..estimands import ATO
+from ..features.block import check_counts
 from ..inference.approximation import unlearnt_bias
 from ..inference.arm import WeightedArm
-from ..inference.effect import Effect, Ratio
 from ..inference.influence import ArmError, corrected_error, joint_sandwich_errors, sandwich_error
 from ..inference.outcome import CrossFitting, OutcomeModel
-from ..inference.variance import Uncertainty, combine, count_clusters
+from ..inference.variance import Uncertainty, combine
+from ..partitions import is_partitioned, refusal
 from .joint import SignedDesign
-from .report import details, title
 from .weighting import Weighting
 
 VARIANCES = ("auto", "sandwich", "bootstrap")
@@ -36,9 +38,27 @@ class Analysis:
     n_jobs: int | None = None
 
     def __post_init__(self) -> None:
+        check_counts(draws=self.draws - 1)
         for name, known in (("variance", VARIANCES), ("scale", SCALES)):
             if getattr(self, name) not in known:
                 raise ValueError(unknown_name(name, getattr(self, name), known))
+
+    @classmethod
+    def of(
+        cls, sample: Sample, outcome_model: Any, cluster: Any, folds: int, repeats: int, **others: Any
+    ) -> "Analysis":
+        """From the keywords of `BalancingWeights.effect`."""
+        analysis = cls(**others)
+        if is_partitioned(sample.covariates) and (
+            outcome_model is not None or analysis.variance == "bootstrap"
+        ):
+            raise refusal("A bootstrap" if outcome_model is None else "An outcome model")
+        if outcome_model is not None:
+            cross_fitting = CrossFitting(
+                outcome_model, folds, repeats, analysis.random_state, analysis.n_jobs
+            )
+            analysis = replace(analysis, cross_fitting=cross_fitting)
+        return analysis if cluster is None else replace(analysis, clusters=sample.clusters(cluster))
 
     def outcome_model(self, weighting: Weighting, y: Array) -> OutcomeModel | None:
         if self.cross_fitting is None:
@@ -200,25 +220,3 @@ class Estimate:
     def uncertainty(self) -> Uncertainty:
         arms = [each.arm for each in self.arms]
         return combine(arms, self.errors, self._transformed[1], self.outcome, self.analysis.clusters)
-
-    @cached_property
-    def effect(self) -> Effect:
-        # These two refit estimates of their own, and so import this module.
-        from .bootstrap import bootstrapped
-        from .robustness import Robustness
-
-        uncertainty = self.uncertainty
-        if self.analysis.variance == "bootstrap":
-            uncertainty = bootstrapped(self)
-        lines, heading = details(self.weighting), title(self.weighting, self.model is not None)
-        if self.analysis.clusters is not None:
-            lines["Clusters"] = f"{count_clusters(self.analysis.clusters):,}"
-        if self.analysis.scale == "difference":
-            return Effect(self.value, uncertainty, heading, lines, Robustness(self))
-        return Ratio(
-            self.value,
-            uncertainty,
-            f"{heading}, as a {self.analysis.scale.replace('_', ' ')}".replace("a odds", "an odds"),
-            lines,
-            Robustness(self),
-        )

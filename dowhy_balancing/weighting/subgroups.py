@@ -15,6 +15,7 @@ from .checks import find_fault
 from .estimate import Analysis
 from .quantiles import estimate_for
 from .report import title
+from .result import effect_of
 from .weighting import Weighting
 
 
@@ -32,7 +33,7 @@ def subgroup_effects(
             results[label] = (
                 found
                 if isinstance(found, str)
-                else estimate_for(found, y[rows], replace(analysis, clusters=clusters)).effect
+                else effect_of(estimate_for(found, y[rows], replace(analysis, clusters=clusters)))
             )
         except DataError as error:
             results[label] = str(error)

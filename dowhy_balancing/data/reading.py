@@ -1,0 +1,100 @@
+"""Checks and encodes the covariates as a user gives them."""
+
+import warnings
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from .._types import Array
+from ..errors import DataError, listing
+from .columns import Column, learn
+from .covariates import Covariates, assemble, column_sums
+from .frames import as_pandas
+
+#: A float array larger than this is read in place. Smaller ones are copied.
+_SHARED_ABOVE_BYTES = 1 << 24
+#: A sparse matrix with no more cells than this is made dense.
+_DENSE_UP_TO = 10**7
+
+
+def read_covariates(X: Any) -> Covariates:
+    """Check and encode a frame or an array. The caller's data is never written to."""
+    X = as_pandas(X)
+    if isinstance(X, pd.Series):
+        X = X.to_frame()
+    if isinstance(X, pd.DataFrame):
+        return _read_frame(X, X.index)
+
+    if sparse.issparse(X):
+        if X.shape[0] * X.shape[-1] > _DENSE_UP_TO:
+            return _read_sparse(X)
+        X = X.toarray()
+
+    values = np.asarray(X)
+    if values.dtype.kind in "US" and not isinstance(X, np.ndarray):
+        values = np.asarray(X, dtype=object)  # Keep the numbers of a mixed list as numbers.
+    if values.ndim == 1:
+        values = values[:, None]
+    if values.ndim != 2:
+        raise DataError(
+            f"X must have one row per unit and one column per covariate, not shape {values.shape}."
+        )
+    if values.dtype.kind in "biuf" and not np.ma.is_masked(X):
+        numbers = values.astype(float, copy=values.nbytes <= _SHARED_ABOVE_BYTES)
+        sums = column_sums(numbers)
+        if np.isfinite(sums).all():
+            return _recentred(numbers, None, None, sums if numbers is values else None)
+    frame = pd.DataFrame(X if np.ma.is_masked(X) else values)
+    return _read_frame(frame.set_axis([f"x{j}" for j in range(frame.shape[1])], axis=1), None)
+
+
+def _read_sparse(X: Any) -> Covariates:
+    values = sparse.csr_array(X, dtype=float, copy=True)
+    values.sum_duplicates()
+    values.eliminate_zeros()
+    if len(bad := np.unique(values.indices[~np.isfinite(values.data)])):
+        raise DataError(
+            f"The sparse covariates {listing(f'x{j}' for j in bad)} have missing or infinite values. "
+            "Fill them in, and add a column that flags the gaps."
+        )
+    return Covariates(values, np.zeros(values.shape[1]))
+
+
+def _read_frame(frame: pd.DataFrame, index: pd.Index | None) -> Covariates:
+    refuse_repeated_names(frame)
+    found = {name: learn(name, column) for name, column in frame.items()}
+    return encoded(usable(found) if len(frame) else [], len(frame), index)
+
+
+def refuse_repeated_names(frame: pd.DataFrame) -> None:
+    if not frame.columns.is_unique:
+        repeated = listing(map(repr, frame.columns[frame.columns.duplicated()].unique()))
+        raise DataError(f"More than one covariate is named {repeated}. Give each column its own name.")
+
+
+def usable(found: dict[Hashable, tuple[Column, Array] | None]) -> list[tuple[Column, Array]]:
+    if empty := [repr(name) for name, result in found.items() if result is None]:
+        warnings.warn(f"Skipped covariates that are wholly empty: {listing(empty, most=20)}.", stacklevel=3)
+    return [result for result in found.values() if result is not None]
+
+
+def encoded(parsed: list[tuple[Column, Array]], rows: int, index: pd.Index | None) -> Covariates:
+    return _recentred(assemble(parsed, rows), tuple(column for column, _ in parsed), index, None)
+
+
+def _recentred(
+    values: Array, columns: tuple[Column, ...] | None, index: pd.Index | None, checksum: Array | None
+) -> Covariates:
+    """Move columns that lie far from zero (years, timestamps), so that no later sum loses digits."""
+    origin = np.zeros(values.shape[1])
+    if len(values):
+        first = values[0]
+        spread = np.abs(values[:: max(1, len(values) // 16)] - first).max(axis=0)
+        far = np.abs(first) > 1000 * np.where(spread > 0, spread, 1.0)
+        if far.any():
+            origin[far] = first[far]
+            values, checksum = values - origin, None
+    return Covariates(values, origin, columns, index, checksum)
