@@ -18,7 +18,7 @@ def as_pandas(data: Any) -> Any:
     if isinstance(data, np.ndarray | pd.DataFrame | pd.Series):
         return data
     if is_dask(data):
-        raise refusal("Only BalancingWeights and balance_table take Dask data, and only with a Dask X. This")
+        raise refusal("Anything but BalancingWeights.fit, effect and balance_table with a Dask X")
     foreign = narwhals.from_native(data, allow_series=True, pass_through=True)
     if isinstance(foreign, narwhals.LazyFrame):
         raise refusal("A frame from any library but Dask")

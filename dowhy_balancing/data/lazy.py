@@ -1,6 +1,6 @@
 """Dask frames and arrays, split into partitions that stay in step with each other."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,33 +16,50 @@ def _is_frame(data: Any) -> bool:
     return hasattr(data, "divisions")
 
 
-def split(data: Any) -> Partitioned:
-    """Each partition as a pandas object or an array."""
-    if _is_frame(data):
-        # Full optimisation would also merge partitions, and differently for each set of columns.
-        return Partitioned.of(data.simplify().to_delayed(optimize_graph=False))
-    if data.ndim not in (1, 2):
-        raise DataError(f"A Dask array must have one row for each unit, not shape {data.shape}.")
-    return Partitioned.of((data.rechunk({1: -1}) if data.ndim == 2 else data).to_delayed().ravel())
-
-
-def split_like(X: Any, vector: Any, role: str) -> Partitioned:
+def in_step(X: Any, vector: Any, role: str) -> Any:
     """One value for each row of X, in the same partitions."""
-    subject = describe(role, vector) if _is_frame(vector) or not is_dask(vector) else f"The {role}"
-    if not _is_frame(X) and not _is_frame(vector) and not np.isnan(X.shape[0] + np.shape(vector)[0]):
+    subject = f"The {role}" if is_dask(vector) and not _is_frame(vector) else describe(role, vector)
+    if not _is_frame(X) and not _is_frame(vector):
         import dask.array
 
-        if len(vector) != len(X):
-            raise DataError(
-                f"{subject} has {len(vector):,} rows but X has {len(X):,}. Take both from one table."
-            )
-        vector = dask.array.asarray(vector).rechunk({0: X.chunks[0]})
-    if not is_dask(vector) or _is_frame(vector) != _is_frame(X):
+        vector = dask.array.asarray(vector if is_dask(vector) else np.atleast_1d(vector))
+        if not np.isnan(X.shape[0] + vector.shape[0]):
+            if len(vector) != len(X):
+                raise DataError(
+                    f"{subject} has {len(vector):,} rows but X has {len(X):,}. Take both from one table."
+                )
+            vector = vector.rechunk({0: X.chunks[0]})
+    elif _is_frame(vector) != _is_frame(X):
         kind = "frame" if _is_frame(X) else "array"
-        raise DataError(f"X is a Dask {kind}, but {subject.lower()} is not. Take both from one Dask {kind}.")
-    parts, count = split(vector), X.npartitions if _is_frame(X) else X.numblocks[0]
-    if len(parts.stored or ()) != count:
+        raise DataError(f"{subject} is not from a Dask {kind}, but X is. Take both from one Dask {kind}.")
+    if _count(vector) != _count(X):
         raise DataError(f"{subject} is not partitioned as X is. Take both from one table.")
+    return vector
+
+
+def _count(data: Any) -> int:
+    return data.npartitions if _is_frame(data) else data.numblocks[0]
+
+
+def split(inputs: Sequence[Any]) -> Partitioned:
+    """For each partition, a tuple with its part of every input.
+
+    They come from one computation. Apart, the columns of a join could each come in another order.
+    """
+    import dask
+
+    if _is_frame(inputs[0]):
+        packed = inputs[0].map_partitions(_packed, *inputs[1:], meta=("rows", object), enforce_metadata=False)
+        # Full optimisation would also merge partitions, and differently for each set of columns.
+        return Partitioned.of(packed.simplify().to_delayed(optimize_graph=False))
+    if any(each.ndim > 2 for each in inputs):
+        raise DataError("A Dask array must have one row for each unit, and at most two dimensions.")
+    whole = (each.rechunk({1: -1}) if each.ndim == 2 else each for each in inputs)
+    blocks = (each.to_delayed(optimize_graph=False).ravel() for each in whole)
+    return Partitioned.of([dask.delayed(_packed)(*parts) for parts in zip(*blocks, strict=True)])
+
+
+def _packed(*parts: Any) -> tuple[Any, ...]:
     return parts
 
 
@@ -54,20 +71,35 @@ def located(position: int | None, function: Callable[..., Any], *arguments: Any)
         raise DataError(f"In partition {position}: {error}" if position is not None else str(error)) from None
 
 
-def fingerprint(rows: Any) -> int:
+def fingerprint(parts: Sequence[Any]) -> tuple[int, ...]:
     """Changes if the rows are others, or in another order."""
-    probe = pd.DataFrame(rows[:: len(rows) // 256 + 1])
-    hashes = pd.util.hash_pandas_object(probe, categorize=False).to_numpy()
-    return int(hashes @ np.arange(1, 2 * len(hashes), 2, dtype=np.uint64)) + len(rows)
+    probes = (each.iloc if hasattr(each, "iloc") else each for each in parts)
+    hashes = [
+        pd.util.hash_pandas_object(
+            pd.DataFrame(probe[:: len(parts[0]) // 256 + 1]), categorize=False
+        ).to_numpy()
+        for probe in probes
+    ]
+    return len(parts[0]), *(int(each @ np.arange(1, 2 * len(each), 2, dtype=np.uint64)) for each in hashes)
 
 
-def joined(values: Partitioned, inputs: list[tuple[Any, Partitioned]], sizes: list[int], name: str) -> Any:
-    """A lazy Series or array. `values` is a function of the rows of `inputs`, which begin with X."""
-    X = inputs[0][0]
-    if not _is_frame(X):
+def verified(parts: tuple[Any, ...], expected: tuple[int, ...] | None) -> tuple[Any, ...]:
+    """`parts`, if those that were read before are still the same."""
+    if expected is not None and fingerprint(parts[: len(expected) - 1]) != expected:
+        raise DataError(
+            "The data gave other rows, or another order of rows, than when they were first read. Their files "
+            "were changed, or they come from a join or a shuffle. Write them to Parquet or call "
+            ".persist() on "
+            "them, and fit again."
+        )
+    return parts
+
+
+def joined(
+    values: Partitioned, inputs: Sequence[Any], source: Partitioned, sizes: list[int], name: str
+) -> Any:
+    """A lazy Series or array. `values` is a function of the rows of `source`, which is `inputs` split."""
+    if not _is_frame(inputs[0]):
         return values.to_dask(sizes)
-    import dask.dataframe
-
     # Only a mapped column can be assigned to a frame whose index repeats, as that of Parquet files does.
-    function = values.as_function([parts for _, parts in inputs])
-    return dask.dataframe.map_partitions(function, *(given for given, _ in inputs), meta=(name, float))
+    return inputs[0].map_partitions(values.as_function(source), *inputs[1:], meta=(name, float))

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from .._types import Array
 from ..errors import DataError
 from ..partitions import Partitioned, PartitionedArray, refusal
 from .covariates import Covariates
-from .lazy import fingerprint, joined, located, split, split_like
+from .lazy import fingerprint, in_step, joined, located, split, verified
 from .sample import Sample, Selection, cluster_codes, refuse_among_covariates, select_rows
 from .survey import Labels, count_labels, covariates_from, pooled_labels, survey
 from .treatment import Treatment, read_treatment
@@ -37,8 +38,10 @@ class _Rows(NamedTuple):
 
 @dataclass(frozen=True)
 class PartitionedSample(Sample):
-    #: The caller's X, treatment and sampling weights, each beside its partitions.
-    inputs: list[tuple[Any, Partitioned]] = field(default_factory=list)
+    #: The caller's X, treatment and sampling weights; their partitions; and a fingerprint of each.
+    inputs: list[Any] = field(default_factory=list)
+    source: Any = None
+    prints: Any = None
     #: Each partition's number, its rows before any were left out, and its own sample, without covariates.
     positions: Any = None
     sizes: list[int] = field(default_factory=list)
@@ -50,7 +53,10 @@ class PartitionedSample(Sample):
         return PartitionedArray(_numbered, self.weights)
 
     def _each(self, method: Callable[..., Array], values: Any, role: str, *options: Any) -> Any:
-        parts = split_like(self.inputs[0][0], values, role)
+        together = split([*self.inputs, in_step(self.inputs[0], values, role)])
+        if len(together.stored or ()) != len(self.sizes):
+            raise DataError(f"The {role} is not partitioned as X is. Take both from one table.")
+        parts = Partitioned(itemgetter(-1), Partitioned(verified, together, self.prints))
         return PartitionedArray(located, self.positions, method, self.local, parts, *options, keep=True)
 
     def outcome(self, y: Any, allow_gaps: bool = False) -> Array:
@@ -67,13 +73,14 @@ class PartitionedSample(Sample):
 
     def _cluster_codes(self, cluster: Any) -> tuple[Any, str]:
         vector = self._each(Sample.own_rows, cluster, "cluster", "cluster")
-        vector.keep = False
         labels = Partitioned(count_labels, vector).reduce(_pooled_clusters).values
         subject = describe("cluster", labels)
         return PartitionedArray(_coded, pd.Index(labels), cluster_codes(labels), vector, keep=True), subject
 
     def expand(self, values: Array, name: str) -> Any:
-        return joined(Partitioned(Sample.expand, self.local, values, name), self.inputs, self.sizes, name)
+        return joined(
+            Partitioned(Sample.expand, self.local, values, name), self.inputs, self.source, self.sizes, name
+        )
 
 
 def read_partitioned(
@@ -87,15 +94,17 @@ def read_partitioned(
     outcomes: tuple[Any, ...] = (),
 ) -> PartitionedSample:
     """As `read_sample`, in one pass. Rows that lack any of `outcomes` are left out."""
-    inputs = [(X, split(X)), (t, split_like(X, t, "treatment"))]
-    inputs += [(y, split_like(X, y, "outcome")) for y in outcomes]
-    if sample_weight is not None:
-        inputs.append((sample_weight, split_like(X, sample_weight, "sampling weight")))
-    source, treatments, *others = (parts for _, parts in inputs)
+    weighted = sample_weight is not None
+    inputs = [
+        X,
+        in_step(X, t, "treatment"),
+        *([in_step(X, sample_weight, "sampling weight")] if weighted else []),
+    ]
+    inputs += [in_step(X, y, "outcome") for y in outcomes]
+    source = split(inputs)
     positions = Partitioned.of(range(len(source.stored or ())))
-    weighted = None if sample_weight is None else others.pop()
-    selection = Partitioned(located, positions, _select, source, treatments, weighted, missing, others)
-    rows = Partitioned(_remembered, selection, sample_weight is not None, keep=True)
+    selection = Partitioned(located, positions, _select, source, weighted, missing)
+    rows = Partitioned(_remembered, selection, weighted, keep=True)
     found = Partitioned(located, positions, _findings, source, selection, rows).collect()
 
     schema = covariates_from([each["survey"] for each in found])
@@ -109,7 +118,7 @@ def read_partitioned(
         raise refusal(f"{subject} is continuous. A dose")
 
     prints = Partitioned.of([each["fingerprint"] for each in found])
-    values: Any = PartitionedArray(_encoded, schema, source, rows, prints, ndim=2)
+    values: Any = PartitionedArray(_encoded, schema, Partitioned(verified, source, prints), rows, ndim=2)
     local = Partitioned(_local, schema, treatment, rows, max(each["heaviest"] for each in found))
     codes: Any = PartitionedArray(_arm_codes, treatment, rows, keep=True)
     weights: Any = PartitionedArray(getattr, local, "weights")
@@ -123,6 +132,8 @@ def read_partitioned(
         weights,
         left_out=tuple((count, reason) for reason, count in left_out.items()),
         inputs=inputs,
+        source=source,
+        prints=prints,
         positions=positions,
         sizes=[each["size"] for each in found],
         local=local,
@@ -130,7 +141,9 @@ def read_partitioned(
     )
 
 
-def _select(X: Any, t: Any, sample_weight: Any, missing: str, outcomes: list[Any]) -> Selection:
+def _select(parts: tuple[Any, ...], weighted: bool, missing: str) -> Selection:
+    X, t, *outcomes = parts
+    sample_weight = outcomes.pop(0) if weighted else None
     if not isinstance(X, np.ndarray | pd.DataFrame | pd.Series):
         raise refusal(f"An array of {type(X).__name__} blocks")
     return select_rows(X, t, sample_weight, missing, outcomes)
@@ -145,25 +158,19 @@ def _remembered(selection: Selection, weighted: bool) -> _Rows:
     return _Rows(selection.row_index, selection.kept, named, codes.astype(np.int8), weights)
 
 
-def _findings(X: Any, selection: Selection, rows: _Rows) -> dict[str, Any]:
+def _findings(parts: tuple[Any, ...], selection: Selection, rows: _Rows) -> dict[str, Any]:
     return {
         "survey": survey(selection.X),
         "arms": Labels(rows.labels, np.bincount(rows.codes)),
         "left out": Counter({reason: count for count, reason in selection.left_out}),
         "heaviest": selection.weights.max(initial=0.0),
-        "fingerprint": fingerprint(X),
-        "size": len(X),
+        "fingerprint": fingerprint(parts),
+        "size": len(parts[0]),
     }
 
 
-def _encoded(schema: Covariates, X: Any, rows: _Rows, expected: int | None) -> Array:
-    if expected is not None and fingerprint(X) != expected:
-        raise DataError(
-            "X gave other rows, or another order of rows, than when it was first read. Its files were "
-            "changed, or it comes from a shuffle. Write it to Parquet or call .persist() on it, and fit "
-            "again."
-        )
-    X = X if rows.kept is None else X[rows.kept]
+def _encoded(schema: Covariates, parts: tuple[Any, ...], rows: _Rows) -> Array:
+    X = parts[0] if rows.kept is None else parts[0][rows.kept]
     return schema.encode(X.to_frame() if isinstance(X, pd.Series) else X).values
 
 

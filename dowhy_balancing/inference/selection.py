@@ -5,6 +5,7 @@ import numpy as np
 from .._types import Array
 from ..features.design import CentredDesign
 from ..features.means import Identity
+from ..partitions import is_partitioned, refusal
 from ..solver import Design
 from .concentration import effective_size
 
@@ -36,6 +37,8 @@ def regression_columns(design: CentredDesign, y: Array, weights: Array, priority
 
     chosen = np.concatenate(free)
     if wide:
+        if is_partitioned(y):
+            raise refusal("An interval with so many features for its rows")
         chosen = forward_select(design, y, weights, np.sort(chosen), np.concatenate(wide))
         for columns in wide:
             rest = np.setdiff1d(columns, chosen)

@@ -58,11 +58,10 @@ class Partitioned:
             [dask.array.from_delayed(task[0], (size,), float) for task, size in shaped]
         )
 
-    def as_function(self, sources: list["Partitioned"]) -> Callable[..., Any]:
-        """As a function of any partition of `sources`. Other stored values are taken as None."""
+    def as_function(self, source: "Partitioned") -> Callable[..., Any]:
+        """As a function of the items of any partition of `source`. Other stored values are taken as None."""
         program = _Program(afresh=True)
-        places = {id(source): at for at, source in enumerate(sources)}
-        return partial(_called, program, [places.get(id(node)) for node in program.trace(self)[0]])
+        return partial(_called, program, [node is source for node in program.trace(self)[0]])
 
     def reduce(self, merge: Callable[[list[Any]], Any]) -> Any:
         """One pass. `merge` turns a list of values, or of its own results, into one."""
@@ -85,8 +84,8 @@ class Partitioned:
         return Partitioned(_listed, self).reduce(_chained)
 
 
-def _called(program: "_Program", places: list[int | None], *values: Any) -> Any:
-    return program.run(*(None if at is None else values[at] for at in places))[0]
+def _called(program: "_Program", wanted: list[bool], *items: Any) -> Any:
+    return program.run(*(items if is_source else None for is_source in wanted))[0]
 
 
 def _listed(value: Any) -> list[Any]:

@@ -138,6 +138,21 @@ def test_parquet_whose_index_repeats_and_a_saved_fit(tmp_path):
         lazy.balance_table()
 
 
+def test_the_columns_of_a_join_stay_in_step():
+    data = table()
+    left, right = (dd.from_pandas(data[names].reset_index(), 5) for names in (NAMES, ["t", "y"]))
+    frame = left.merge(right, on="index", broadcast=False).persist()
+    (fit, _), (lazy, _) = both(data, frame, method="entropy")
+    assert_same(fit.effect(data["y"]), lazy.effect(frame["y"]))
+
+    readings = iter(range(10**6))
+    shuffled = frame.map_partitions(
+        lambda rows: rows.sample(frac=1, random_state=next(readings), ignore_index=True)
+    )
+    with pytest.raises(DataError, match="another order of rows"):
+        BalancingWeights("entropy").fit(shuffled[NAMES], shuffled["t"])
+
+
 def test_three_named_arms_gaps_and_several_outcomes():
     data = table()
     data["t"] = (
@@ -243,5 +258,5 @@ def test_so_are_the_analyses_that_need_memory():
             call()
     with pytest.raises(DataError, match="not partitioned as X is"):
         fit.effect(frame["y"].repartition(npartitions=2))
-    with pytest.raises(DataError, match="X is a Dask frame, but the outcome 'y' is not"):
+    with pytest.raises(DataError, match="'y' is not from a Dask frame"):
         fit.effect(table()["y"])
