@@ -45,7 +45,7 @@ def augmented_fit(draw):
     return BalancingWeights(target="att").fit(draw.X, draw.t).effect(draw.y, outcome_model="auto")
 
 
-def double_ml(draw, score="ATTE"):
+def double_ml(draw, score="ATTE", threads=-1):
     """DoubleML's interactive model with LightGBM, in the shape of an `Effect`."""
     from doubleml import DoubleMLData, DoubleMLIRM
     from lightgbm import LGBMClassifier, LGBMRegressor
@@ -53,7 +53,7 @@ def double_ml(draw, score="ATTE"):
     warnings.simplefilter("ignore")
     np.random.seed(0)  # noqa: NPY002 (DoubleML draws its folds from the global state)
     trees = {"n_estimators": 200, "num_leaves": 8, "learning_rate": 0.05, "verbose": -1}
-    trees["n_jobs"] = int(os.environ.get("OMP_NUM_THREADS", -1))  # joblib sets this in its workers.
+    trees["n_jobs"] = int(os.environ.get("OMP_NUM_THREADS", threads))  # joblib sets this in its workers.
     data = DoubleMLData.from_arrays(draw.X, draw.y, draw.t)
     fit = DoubleMLIRM(data, LGBMRegressor(**trees), LGBMClassifier(**trees), score=score).fit()
     return SimpleNamespace(value=fit.coef[0], conf_int=lambda level: fit.confint(level=level).iloc[0])
@@ -69,7 +69,9 @@ def augmented():
     for (name, design, runs, _), target in zip(CASES[:4], (1.4, 0.16, 0.011, 0.092), strict=True):
         for label, estimator in (("augmented", augmented_fit), ("DoubleML", double_ml)):
             result = simulate(partial(on_design, estimator, design), runs)
-            taken = seconds(partial(estimator, design(0)))[0]
+            # The peer is timed with one thread and with all, and the faster counts.
+            settings = [{"threads": 1}, {}] if estimator is double_ml else [{}]
+            taken = min(seconds(partial(estimator, design(0), **each))[0] for each in settings)
             rows.append({"design": name, "method": label, **result, "seconds": taken, "target": target})
     show("Accuracy of the augmented ATT", rows)
 

@@ -74,7 +74,8 @@ class BalancingWeights(Diagnosed, BaseEstimator):
     ----------
     weights_
         One for each row, averaging one within each arm and including the sampling weights. A Series
-        on X's index when X is a frame. For a target that needs both signs, the Riesz representer.
+        on X's index when X is a frame, and lazy when X is from Dask. For a target that needs both signs,
+        the Riesz representer.
     tolerance_, penalty_
         The values that were used.
     """

@@ -7,6 +7,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from dowhy_balancing import BalancingWeights, DataError
+from dowhy_balancing.estimands import AverageDerivative
 from tests import datasets
 
 METHODS = ["auto", "entropy", "stable", "calibrated"]
@@ -137,3 +138,23 @@ def test_bad_options_are_named(options, message):
     X, t, _ = datasets.simulated()
     with pytest.raises(ValueError, match=message):
         BalancingWeights(**options).fit(X, t)
+
+
+@pytest.mark.parametrize("method", ["entropy", "stable"])
+def test_a_large_fit_is_exact_where_its_thinned_start_misses_a_rare_level(method):
+    X, t, _ = datasets.normal(n=500_000)
+    rare = np.zeros(len(t))
+    rare[[*np.flatnonzero(t == 0)[1:4], *np.flatnonzero(t == 1)[:20]]] = 1
+    X = np.c_[X, rare]
+    weights = BalancingWeights(method, "att").fit(X, t).weights_
+    np.testing.assert_allclose(np.average(X[t == 0], 0, weights[t == 0]), X[t == 1].mean(axis=0), atol=1e-8)
+
+
+@pytest.mark.parametrize("target", ["att", "ato", AverageDerivative()])
+def test_the_short_form_of_a_large_design_gives_the_answer_of_the_full_one(target, monkeypatch):
+    X, t, y = datasets.simulated(n=1500)
+    t = t if isinstance(target, str) else t + np.random.default_rng(0).normal(size=len(t))
+    full = BalancingWeights(target=target).fit(X, t).effect(y)
+    monkeypatch.setattr("dowhy_balancing.features.design._FEW_ROWS", 0)
+    short = BalancingWeights(target=target).fit(X, t).effect(y)
+    assert short.conf_int() == pytest.approx(full.conf_int(), abs=1e-4 * full.std_error)

@@ -95,12 +95,12 @@ def _lack_of_fit(
     distances = points @ (-2 * points.T)
     distances += np.einsum("ij,ij->i", points, points)
     np.fill_diagonal(distances, np.inf)
-    tied = distances <= distances.min(axis=1, keepdims=True) + 1e-9
-    nearest = sparse.csr_array(tied, dtype=float)
+    tied = np.flatnonzero(distances <= distances.min(axis=1, keepdims=True) + 1e-9)
+    nearest = sparse.csr_array((np.ones(len(tied)), np.divmod(tied, len(points))), distances.shape)
     counts = nearest.sum(axis=1)
 
     # Fitting makes neighbours' residuals negatively correlated, by their entry in the hat matrix.
-    scaled = block * np.sqrt(weights)[:, None]
+    scaled = np.multiply(block, np.sqrt(weights)[:, None], order="C")
     hat = np.einsum("ij,ij->i", scaled @ fit.inverse, nearest @ scaled)
     products = (residuals * (nearest @ residuals) + fit.noise * hat) / counts
     weights = weights / weights.sum()

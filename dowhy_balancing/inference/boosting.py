@@ -70,6 +70,9 @@ def _fit_folds(
     """The slopes and the trees, if there can be any, for each of the `wanted` folds."""
     import lightgbm
 
+    # Threads cost more than they save on a small table. Without them, going by row is faster, and as
+    # repeatable.
+    small = len(y) * tree_columns < 10**6
     settings = {
         "objective": "l2",
         "learning_rate": 0.2,
@@ -77,11 +80,10 @@ def _fit_folds(
         "min_data_in_leaf": 10,
         "max_bin": 63,
         "feature_pre_filter": False,
-        "force_col_wise": True,
+        "force_row_wise" if small else "force_col_wise": True,
         "deterministic": True,
         "verbose": -1,
-        # Threads cost more than they save on a small table.
-        "num_threads": 1 if len(y) * tree_columns < 10**6 else 0,
+        "num_threads": 1 if small else 0,
     }
     binned = None
     if tree_columns and len(y) >= 40 and features[:, :tree_columns].any():

@@ -29,6 +29,8 @@ class Partitioned:
     def __init__(self, function: Callable[..., Any] | None, *arguments: Any, keep: bool = False) -> None:
         self.function, self.arguments, self.keep = function, _mapped(_captured, arguments), keep
         self.stored: list[Any] | None = None
+        #: The client whose workers hold a kept value. It is of no use under another.
+        self.holder: str | None = None
 
     @classmethod
     def of(cls, values: Sequence[Any]) -> Any:
@@ -67,7 +69,10 @@ class Partitioned:
         """One pass. `merge` turns a list of values, or of its own results, into one."""
         import dask
 
-        tasks, kept = _Program().tasks(self)
+        # Under a `distributed.Client`, the scheduler is that client's `get`.
+        client = getattr(dask.base.get_scheduler(), "__self__", None)
+        program = _Program(client=getattr(client, "id", None))
+        tasks, kept = program.tasks(self)
         level = [task[0] for task in tasks]
         while len(level) > 1:
             level = [dask.delayed(merge)(level[at : at + _FAN_IN]) for at in range(0, len(level), _FAN_IN)]
@@ -76,7 +81,7 @@ class Partitioned:
         total, *held = dask.persist(level[0], *(task[k + 1] for k in range(len(kept)) for task in tasks))
         result = total.compute()
         for k, node in enumerate(kept):
-            node.stored = held[k * len(tasks) : (k + 1) * len(tasks)]
+            node.stored, node.holder = held[k * len(tasks) : (k + 1) * len(tasks)], program.client
         return result
 
     def collect(self) -> list[Any]:
@@ -122,6 +127,7 @@ class _Program:
     """The steps from stored values to a result. They make one task, so no matrix outlives its partition."""
 
     afresh: bool = False
+    client: str | None = None
     #: A step with no function takes the task's next input.
     steps: list[tuple[Any, Any]] = field(default_factory=list)
     outputs: list[_Slot] = field(default_factory=list)
@@ -148,7 +154,7 @@ class _Program:
         if not isinstance(item, Partitioned):
             return item
         if id(item) not in seen:
-            if item.stored is not None and not (self.afresh and item.function):
+            if item.function is None or (item.stored and item.holder == self.client and not self.afresh):
                 self.steps.append((None, None))
             else:
                 self.steps.append((item.function, _mapped(partial(self._visit, seen), item.arguments)))

@@ -77,7 +77,7 @@ class Loss:
     def hessian(self, point: Point, sample_size: int, dtype: type) -> Array:
         """The Hessian, estimated from about `sample_size` rows when there are many more."""
         mass = self.base * point.curvature
-        if len(mass) <= 2 * sample_size:
+        if len(mass) <= 1.5 * sample_size:
             return gram(self.matrix, mass, dtype=dtype)
         # A uniform sample misses rare dummies and the few rows that hold most of the weight. Sampling
         # by each row's share of the trace takes both. Systematic sampling needs no random state.

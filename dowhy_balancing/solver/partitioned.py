@@ -33,8 +33,8 @@ class PartitionedLoss(Loss):
         )
         found = PartitionedArray(getitem, both, 0, keep=True)
         value, gradient, hessian = _sums(both, found)
-        fresh: Any = self.indices(theta)
-        indices, fresh.stored = fresh, found.stored
+        fresh: Any = self.indices(theta)  # The same values, by a cheaper route if they are ever lost.
+        indices, fresh.stored, fresh.holder = fresh, found.stored, found.holder
         self._derivatives = gradient - self.target, hessian
         weights, curvature = (_derivative(self.dispersion, indices, order) for order in (1, 2))
         return Point(theta, indices, weights, curvature, value - self.target @ theta)

@@ -13,6 +13,7 @@ from .newton import minimise
 from .partitioned import PartitionedLoss
 from .penalties import Penalty
 from .problem import Problem, Solution
+from .start import thinned_start
 
 #: The violation at which the solver stops. Features have unit scale, so this is in SMDs.
 PRECISION = 1e-9
@@ -105,6 +106,8 @@ class WorkingSet:
             penalty = whole.take(self.columns)
             if step < len(earlier) and earlier[step].solved:
                 start = earlier[step].theta[self.columns]
+            if self.curvature is None and not start[1:].any():
+                start = thinned_start(self.loss, penalty, start)
             self.curvature = curvature_for(self.loss, penalty, self.curvature)
             found.append(minimise(self.loss, penalty, self.curvature, start, self.precision))
             if not found[-1].solved:

@@ -209,3 +209,20 @@ def test_an_exact_kernel_has_a_size_limit():
     X, t, _ = datasets.normal(n=20_000)
     with pytest.raises(DataError, match="above the limit of 10,000"):
         BalancingWeights("kernel", features=Kernel(rank="exact")).fit(X, t)
+
+
+@pytest.mark.parametrize(
+    "block", [Ramps(), Interactions(powers=True), Hermite(), Kernel(rank=30, ranks=True)]
+)
+def test_a_blocks_short_form_multiplies_as_its_matrix_does(block):
+    sample = read_sample(*datasets.simulated()[:2])
+    expansion, rng = block.fit(Reference(sample)), np.random.default_rng(0)
+    matrix, operator = (read(sample.covariates, sample.rows) for read in (expansion.read, expansion.operator))
+    left, right = rng.normal(size=(2, len(matrix))), rng.normal(size=(expansion.width, 2))
+    assert expansion.compact
+    np.testing.assert_allclose(left @ operator, left @ matrix, atol=1e-9)
+    np.testing.assert_allclose(operator @ right, matrix @ right, atol=1e-9)
+    np.testing.assert_allclose(operator[5:9], matrix[5:9], atol=1e-9)
+    np.testing.assert_allclose(
+        expansion.spread(sample)[matrix.std(axis=0) > 0], matrix.std(axis=0)[matrix.std(axis=0) > 0]
+    )

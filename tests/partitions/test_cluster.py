@@ -20,7 +20,7 @@ def workers():
     return Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", **options)
 
 
-def test_a_lost_worker_changes_nothing_and_the_weights_outlive_the_cluster(tmp_path, monkeypatch):
+def test_a_lost_worker_changes_nothing_and_the_fit_outlives_the_cluster(tmp_path, monkeypatch):
     X, t, y = datasets.simulated(n=3000)
     expected = BalancingWeights(target="att").fit(X, t)
     dd.from_pandas(X.join([t, y]), 4).to_parquet(tmp_path)
@@ -40,6 +40,7 @@ def test_a_lost_worker_changes_nothing_and_the_weights_outlive_the_cluster(tmp_p
     assert len(passes[0] & passes[-1]) == 1
     assert interval == pytest.approx(expected.effect(y).conf_int(), abs=1e-5)
     np.testing.assert_allclose(fit.weights_.compute(), expected.weights_, rtol=1e-4)
+    assert fit.effect(data[y.name]).conf_int() == pytest.approx(interval)
 
 
 def errors(n_jobs):
