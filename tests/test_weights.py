@@ -156,5 +156,6 @@ def test_the_short_form_of_a_large_design_gives_the_answer_of_the_full_one(targe
     t = t if isinstance(target, str) else t + np.random.default_rng(0).normal(size=len(t))
     full = BalancingWeights(target=target).fit(X, t).effect(y)
     monkeypatch.setattr("dowhy_balancing.features.design._FEW_ROWS", 0)
+    monkeypatch.setattr("dowhy_balancing.features.loops.WORTH_COMPILING", 0)
     short = BalancingWeights(target=target).fit(X, t).effect(y)
     assert short.conf_int() == pytest.approx(full.conf_int(), abs=1e-4 * full.std_error)

@@ -50,9 +50,7 @@ class Interactions(FeatureBlock):
         terms = _terms(reference, columns, self.order, self.order if self.powers else 1, self.order)
         terms = [term for term in terms if _degree(term) >= self.lowest]
         decay = 1 / max(len(columns), 1) if self.decay is None else self.decay
-        expansion = Products(
-            reference.sample.covariates, reference.standardiser(columns), terms, _powers, "{}^{}"
-        )
+        expansion = Products(reference, reference.standardiser(columns), terms, _powers, "{}^{}")
         expansion.scales = decay ** (np.array([_degree(term) for term in terms]) - 1.0)
         expansion.standardised = True
         return expansion
@@ -74,8 +72,7 @@ class Hermite(FeatureBlock):
         check_counts(degree=self.degree, order=self.order)
         columns = reference.distinct(self.columns)
         terms = _terms(reference, columns, self.order, self.degree, self.degree)
-        covariates = reference.sample.covariates
-        expansion = Products(covariates, reference.standardiser(columns), terms, _hermite, "He{1}({0})")
+        expansion = Products(reference, reference.standardiser(columns), terms, _hermite, "He{1}({0})")
         expansion.scales = _sobolev_scales(terms, 1, self.smoothness)
         return expansion
 
@@ -95,8 +92,7 @@ class Fourier(FeatureBlock):
         check_counts(frequency=self.frequency, order=self.order)
         columns = reference.distinct(self.columns)
         terms = _terms(reference, columns, self.order, self.frequency, self.frequency)
-        covariates = reference.sample.covariates
-        expansion = Products(covariates, reference.unit_range(columns), terms, _cosines, "cos({1} {0})")
+        expansion = Products(reference, reference.unit_range(columns), terms, _cosines, "cos({1} {0})")
         expansion.scales = _sobolev_scales(terms, 2, self.smoothness)
         return expansion
 
@@ -148,13 +144,13 @@ def _terms(reference: Reference, columns: Array, order: int, each: int, total: i
 class Products(Expansion):
     def __init__(
         self,
-        covariates: Covariates,
+        reference: Reference,
         standardiser: Standardiser,
         terms: list[Term],
         family: Callable[..., Array],
         pattern: str,
     ) -> None:
-        self.covariates = covariates.schema
+        self.covariates = reference.sample.covariates.schema
         self.standardiser = standardiser
         self.terms = terms
         self.pattern = pattern
@@ -167,7 +163,7 @@ class Products(Expansion):
             self.factors[: len(term), k] = [(each - 1) * len(standardiser.columns) + at for at, each in term]
         self._count = degree * len(standardiser.columns) + 1
         self.factors %= self._count
-        self.compact = len(self.factors) == 2 and self.width > self._count
+        self.compact = reference.is_large and len(self.factors) == 2 and self.width > self._count
 
     def _functions(self, covariates: Covariates, rows: Array) -> Array:
         functions = np.ones((self._count, len(rows)))

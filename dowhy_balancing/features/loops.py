@@ -8,6 +8,9 @@ from numba import njit
 
 from .._types import Array
 
+#: Loading compiled code takes a third of a second in each process, which fewer rows than this never win back.
+WORTH_COMPILING = 10_000
+
 _compiled = njit(cache=True, nogil=True)
 
 
@@ -19,13 +22,26 @@ def padded(tables: Sequence[Array]) -> Array:
     return matrix
 
 
+def interpolate(block: Array, columns: Array, knots: Array, levels: Array, compiled: bool) -> None:
+    """Piecewise-linear functions of these rows of `block`, in place."""
+    if compiled:
+        _interpolate(block, columns, knots, levels)
+        return
+    for column, own, heights in zip(columns, knots, levels, strict=True):
+        block[column] = np.interp(block[column], own[own < np.inf], heights[own < np.inf])
+
+
 @_compiled
-def interpolate(block: Array, columns: Array, knots: Array, levels: Array) -> None:
-    """`numpy.interp` in place, on these rows of `block`. It is several times faster, as it never branches."""
-    for at, column in enumerate(columns):
-        count, values = np.count_nonzero(np.isfinite(knots[at])), block[column]
-        result = np.full(len(values), levels[at, 0])
-        for k in range(count - 1):
+def _interpolate(block: Array, columns: Array, knots: Array, levels: Array) -> None:
+    """Several times faster than `numpy.interp`, as it never branches on a value."""
+    result = np.empty(block.shape[1])
+    for at in range(len(columns)):
+        values = block[columns[at]]
+        for i in range(len(values)):
+            result[i] = levels[at, 0]
+        for k in range(knots.shape[1] - 1):
+            if knots[at, k + 1] == np.inf:
+                break
             start, rate = knots[at, k], 1 / (knots[at, k + 1] - knots[at, k])
             rise = levels[at, k + 1] - levels[at, k]
             for i in range(len(values)):
@@ -35,11 +51,11 @@ def interpolate(block: Array, columns: Array, knots: Array, levels: Array) -> No
 
 
 @_compiled
-def climb(positions: Array, rises: Array) -> Array:
-    """For each row, the total rise of the ramps that it has passed, and of the one that it is on."""
-    below = np.zeros_like(rises)
-    for j in range(len(rises)):
-        below[j, 1:] = np.cumsum(rises[j, :-1])
+def climb(positions: Array, rises: Array, below: Array) -> Array:
+    """For each row, the total rise of the ramps that it has passed, and of the one that it is on.
+
+    `below` holds the total of the `rises` before each.
+    """
     heights = np.empty(len(positions))
     for i in range(len(positions)):
         height = 0.0

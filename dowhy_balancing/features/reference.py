@@ -30,6 +30,7 @@ class Standardiser:
     spread: Array
     #: The picked columns that are first replaced by their ranks, by position.
     margins: dict[int, Margin] = field(default_factory=dict)
+    compiled: bool = False
 
     @cached_property
     def _tables(self) -> tuple[Array, Array, Array]:
@@ -41,7 +42,7 @@ class Standardiser:
         block = covariates.read(rows, self.columns)
         if self.margins:
             block = np.asfortranarray(block)
-            loops.interpolate(block.T, *self._tables)
+            loops.interpolate(block.T, *self._tables, self.compiled)
         block -= self.centre
         block /= self.spread
         return block
@@ -52,6 +53,7 @@ class Reference:
 
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
+        self.is_large = len(sample) >= loops.WORTH_COMPILING
         self._margins: dict[tuple[int, int], Margin] = {}
         self._distinct: dict[bytes, Array] = {}
 
@@ -137,7 +139,7 @@ class Reference:
         margins = dict(zip(places.tolist(), self.margins(columns[places], 10), strict=True))
         for at, margin in margins.items():
             plain.centre[at], plain.spread[at] = 0.5, margin.rank_spread
-        return replace(plain, margins=margins)
+        return replace(plain, margins=margins, compiled=self.is_large)
 
     @cached_property
     def order(self) -> Array:

@@ -82,12 +82,11 @@ class Binned(Expansion):
 class RampExpansion(Binned):
     """One number says where a row stands on all the ramps of a covariate: its bin, plus its place within."""
 
-    compact = True
-
     def __init__(self, reference: Reference, columns: Array, bins: int) -> None:
         super().__init__(reference, columns, bins)
         self.scales = np.repeat(1 / np.sqrt(self.counts), self.counts)
         knots = [margin.knots for margin in reference.margins(columns, bins)]
+        self.compact = reference.is_large
         self.sources, self.knots = columns, loops.padded(knots)
         self.steps = loops.padded([np.arange(len(each)) for each in knots])
         #: Which cells of a table with a row for each covariate are ramps. The last column never is.
@@ -103,10 +102,12 @@ class RampExpansion(Binned):
 
     def _positions(self, covariates: Covariates, rows: Array) -> Array:
         block = np.ascontiguousarray(covariates.read(rows, self.sources).T)
-        loops.interpolate(block, np.arange(len(block)), self.knots, self.steps)
+        loops.interpolate(block, np.arange(len(block)), self.knots, self.steps, self.compact)
         return block
 
     def operator(self, covariates: Covariates, rows: Array) -> Any:
+        if not self.compact:
+            return self.read(covariates, rows)
         positions = np.empty((len(rows), len(self.sources)))
         for part in chunks(*positions.shape):
             positions[part] = self._positions(covariates, rows[part]).T
@@ -114,7 +115,7 @@ class RampExpansion(Binned):
         def values(coefficients: Array) -> Array:
             rises = np.zeros(self.cells.shape)
             rises[self.cells] = coefficients
-            return loops.climb(positions, rises)
+            return loops.climb(positions, rises, rises.cumsum(axis=1) - rises)
 
         def sums(weights: Array) -> Array:
             return loops.ramp_sums(positions, weights, self.cells.shape[1])[self.cells]

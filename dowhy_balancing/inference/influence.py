@@ -16,11 +16,11 @@ import numpy as np
 
 from .._types import Array
 from ..solver.loss import gram
-from .approximation import unmodelled_bias
+from .approximation import Misfit, goes_beyond_means
 from .arm import Dual, WeightedArm
 from .concentration import tempered
 from .noise import corrected_noise, jackknife_noise
-from .ridge import fit_ridge
+from .ridge import fit_ridge, fit_ridges
 from .selection import regression_columns
 
 
@@ -80,13 +80,16 @@ def joint_sandwich_errors(arms: Sequence[WeightedArm], joint: Dual, y: Array) ->
     return [ArmError(arm.shares * contrast[arm.rows] / arm.coefficient, np.zeros(len(y))) for arm in arms]
 
 
-def corrected_error(arm: WeightedArm, y: Array, explained: Array | None, clusters: Array | None) -> ArmError:
+def corrected_error(
+    arm: WeightedArm, y: Array, explained: Array | None, correction: float, clusters: Array | None
+) -> ArmError:
     """Proposition 4.1, made to hold when a few rows carry the weight or some imbalance is left.
 
     The sandwich fails then for three reasons. Its regression all but interpolates the heavy rows; a few
     squared residuals decide the variance; and it ignores the bias. So here the regression's weights are
     capped, the heaviest rows share their residuals, and the bias is estimated. The caps vanish as the
-    effective sample grows. `explained` is what an outcome model has already taken from `y`.
+    effective sample grows. `explained` is what an outcome model has already taken from `y`, and
+    `correction` how far it has moved the mean.
     """
     design, population = arm.design, arm.population
     clusters = None if clusters is None else clusters[arm.rows]
@@ -103,7 +106,10 @@ def corrected_error(arm: WeightedArm, y: Array, explained: Array | None, cluster
     columns = np.sort(np.concatenate([free, *groups]))
     shrunk = [np.searchsorted(columns, group) for group in groups]
     matrix = design.view(columns)
-    fit = fit_ridge(matrix, y, tempered(focus, min(0.7 * len(y), 200 + 5 * len(free))), shrunk)
+    responses = [y, y + explained] if explained is not None and goes_beyond_means(arm) else [y]
+    fit, *plain = fit_ridges(
+        matrix, responses, tempered(focus, min(0.7 * len(y), 200 + 5 * len(free))), shrunk
+    )
 
     # The bias is linear in y, so its estimate is noisy too. Weights less that linear map give the noise
     # of both together, and the prior accounts for the imbalance that even those weights leave.
@@ -117,7 +123,10 @@ def corrected_error(arm: WeightedArm, y: Array, explained: Array | None, cluster
         # A slope's response and its features both grow with the dose, so the noise is far from even.
         noise = jackknife_noise(shares, residuals, fit, matrix)
     unsure = sum(fit.noise * fit.ridge[group] @ direction[group] ** 2 for group in shrunk)
-    unsure += unmodelled_bias(arm, columns, matrix, y, residuals, explained, fit) ** 2
+    if arm.dual is not None and goes_beyond_means(arm):
+        misfit = Misfit(design, arm.dual, arm.shares, columns, matrix)
+        unsure += misfit.bias(responses[-1], residuals, fit) ** 2
+        unsure += sum(misfit.unlearnt(responses[-1], each, correction) ** 2 for each in plain)
 
     coefficients = np.zeros(design.basis.width)
     coefficients[columns] = fit.coefficients

@@ -4,11 +4,12 @@ misses."""
 import numpy as np
 
 from .._types import Array
-from ..inference.approximation import UNLEARNT
 from ..inference.boosting import LinearThenBoosted
 from ..inference.variance import Uncertainty, count_clusters, sum_of_products
 from .indices import Indices
 
+#: Weak columns, or a flexible model, are taken to leave this much bias for each unit that they remove.
+_LEFT = 0.75
 #: The unselected columns' joint pull counts as real beyond this many standard errors.
 _EVIDENT = 2.5
 #: Within an arm the direction of confounding varies less, and selection has absorbed some of it by chance.
@@ -36,7 +37,7 @@ def score_uncertainty(
         # Both arms miss the same confounders, so these add up as biases do.
         missed += share * _unselected_bias(indices, arm, target)
         curved += share * sign * _curvature_bias(indices, arm, target)
-    unsure += missed**2 + (UNLEARNT * curved) ** 2 + (1e-15 * np.abs(indices.y).max()) ** 2
+    unsure += missed**2 + (_LEFT * curved) ** 2 + (1e-15 * np.abs(indices.y).max()) ** 2
     variance = sum_of_products(influence, influence, clusters) + unsure
     dof = min(variance**2 / instability if instability else np.inf, len(influence) - 2)
     if clusters is not None:
@@ -70,7 +71,7 @@ def _unselected_bias(indices: Indices, arm: int, target: Array) -> float:
 
     pull = along @ residuals
     evident = pull**2 > _EVIDENT**2 * noise * (along @ along)
-    return float(np.hypot(UNLEARNT * removed, _HIDDEN * evident * pull / dof))
+    return float(np.hypot(_LEFT * removed, _HIDDEN * evident * pull / dof))
 
 
 def _curvature_bias(indices: Indices, arm: int, target: Array) -> float:

@@ -12,7 +12,6 @@ from ..data import Sample
 from ..errors import DataError, unknown_name
 from ..estimands import ATO
 from ..features.block import check_counts
-from ..inference.approximation import unlearnt_bias
 from ..inference.arm import WeightedArm
 from ..inference.influence import ArmError, corrected_error, joint_sandwich_errors, sandwich_error
 from ..inference.outcome import CrossFitting, OutcomeModel
@@ -85,11 +84,8 @@ class ArmEstimate:
         return float(self.offset + imputed + self.arm.shares @ self.response)
 
     def corrected_error(self, clusters: Array | None) -> ArmError:
-        error = corrected_error(self.arm, self.response, self.explained, clusters)
-        if self.explained is None:
-            return error
-        correction = self.mean - self.arm.shares @ (self.response + self.explained)
-        return replace(error, bias_variance=error.bias_variance + unlearnt_bias(self.arm, correction) ** 2)
+        plain = self.mean if self.explained is None else self.arm.shares @ (self.response + self.explained)
+        return corrected_error(self.arm, self.response, self.explained, self.mean - plain, clusters)
 
 
 @dataclass(frozen=True)

@@ -214,10 +214,12 @@ def test_an_exact_kernel_has_a_size_limit():
 @pytest.mark.parametrize(
     "block", [Ramps(), Interactions(powers=True), Hermite(), Kernel(rank=30, ranks=True)]
 )
-def test_a_blocks_short_form_multiplies_as_its_matrix_does(block):
-    sample = read_sample(*datasets.simulated()[:2])
-    expansion, rng = block.fit(Reference(sample)), np.random.default_rng(0)
-    matrix, operator = (read(sample.covariates, sample.rows) for read in (expansion.read, expansion.operator))
+def test_a_blocks_short_form_multiplies_as_its_matrix_does(block, monkeypatch):
+    sample, rng = read_sample(*datasets.simulated()[:2]), np.random.default_rng(0)
+    matrix = block.fit(Reference(sample)).read(sample.covariates, sample.rows)
+    monkeypatch.setattr("dowhy_balancing.features.loops.WORTH_COMPILING", 0)
+    expansion = block.fit(Reference(sample))
+    operator = expansion.operator(sample.covariates, sample.rows)
     left, right = rng.normal(size=(2, len(matrix))), rng.normal(size=(expansion.width, 2))
     assert expansion.compact
     np.testing.assert_allclose(left @ operator, left @ matrix, atol=1e-9)

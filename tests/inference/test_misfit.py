@@ -4,10 +4,13 @@ from benchmarks import designs
 from dowhy_balancing import BalancingWeights
 
 
-def test_intervals_cover_where_the_error_is_mostly_bias():
+@pytest.mark.parametrize("outcome_model", [None, "auto"])
+def test_intervals_cover_where_the_error_is_mostly_bias(outcome_model):
     covered = 0
     for draw in map(designs.kang_schafer, range(25)):
-        low, high = BalancingWeights(target="att").fit(draw.X, draw.t).effect(draw.y).conf_int()
+        low, high = (
+            BalancingWeights(target="att").fit(draw.X, draw.t).effect(draw.y, outcome_model).conf_int()
+        )
         covered += low <= draw.att <= high
     assert covered >= 22
 
