@@ -46,6 +46,22 @@ def on_others():
     show("Coverage of the default elsewhere", rows)
 
 
+def augmented_trial(design, target, seed):
+    draw = design(seed)
+    fit = BalancingWeights(target=target).fit(draw.X, draw.t)
+    return fit.effect(draw.y, "auto"), getattr(draw, target), draw.unit
+
+
+def augmented():
+    rows = [
+        {"design": design.__name__, "target": target}
+        | simulate(partial(augmented_trial, design, target), 300)
+        for design in (designs.kang_schafer, designs.quadratic, designs.poor_overlap)
+        for target in ("att", "ate")
+    ]
+    show("Coverage with the default outcome model", rows)
+
+
 def cluster_trial(count, by_cluster, method, seed):
     draw, clusters = designs.clustered(seed, count, by_cluster)
     return BalancingWeights(method).fit(draw.X, draw.t).effect(draw.y, cluster=clusters), draw.ate, 1.0
@@ -63,5 +79,6 @@ def with_clusters():
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["linear", "others", "clusters"]:
-        {"linear": on_linear, "others": on_others, "clusters": with_clusters}[part]()
+    parts = {"linear": on_linear, "others": on_others, "augmented": augmented, "clusters": with_clusters}
+    for part in sys.argv[1:] or parts:
+        parts[part]()
