@@ -74,7 +74,7 @@ def exact():
 
 def stated(problem, call, target, unit=1.0):
     """For peers in R, whose times are a stated baseline. `unit` is the seconds that the target counts in."""
-    taken = seconds(call)[0]
+    taken = seconds(call, budget=5)[0]
     return {"problem": problem, "seconds": taken, "measured": taken / unit, "at most": target}
 
 

@@ -155,6 +155,9 @@ class Products(Expansion):
         self.terms = terms
         self.pattern = pattern
         self.width = len(terms)
+        if family is _powers and all(_degree(term) <= 2 for term in terms):
+            # A square is a product too, and then no powers need be held.
+            terms = [tuple((at, 1) for at, each in term for _ in range(each)) for term in terms]
         degree = max((each for term in terms for _, each in term), default=1)
         self.family = partial(family, degree=degree)
         # Shorter terms are padded with the last function, which is one.

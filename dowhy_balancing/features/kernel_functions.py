@@ -10,11 +10,12 @@ def gaussian(a: Array, b: Array, bandwidth: float) -> Array:
     """exp(−‖x − x'‖² / (2 p bandwidth²))."""
     rate = 1 / (max(a.shape[1], 1) * bandwidth**2)
     # With two more columns, one product gives the whole exponent.
-    left = np.empty((len(a), a.shape[1] + 2), order="F")
-    left[:, 2:], left[:, 0], left[:, 1] = a, 1.0, np.einsum("ij,ij->i", a, a)
-    right = np.empty((a.shape[1] + 2, len(b)))
+    left, right = (np.empty((a.shape[1] + 2, len(each))) for each in (a, b))
+    left[2:], left[0], left[1] = a.T, 1.0, np.einsum("ij,ij->i", a, a)
     right[2:], right[0], right[1] = b.T, -0.5 * np.einsum("ij,ij->i", b, b), -0.5
-    exponent = left @ (rate * right)
+    shorter = left if len(a) < len(b) else right
+    shorter *= rate
+    exponent = left.T @ right
     return np.exp(exponent, out=exponent)
 
 

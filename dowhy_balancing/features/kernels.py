@@ -164,21 +164,20 @@ class Nystroem(Expansion):
         if self._projection is None:
             assert self.table is not None
             self._projection = _inverse_transpose(self.table[self._pivots])
-        return self._similarities(covariates, rows) @ self._projection
-
-    def _similarities(self, covariates: Covariates, rows: Array) -> Array:
-        return self.kernel(self.standardiser.read(covariates, rows), self.landmarks)
+        return self.kernel(self.standardiser.read(covariates, rows), self.landmarks) @ self._projection
 
     def operator(self, covariates: Covariates, rows: Array) -> Any:
         if (projection := self._projection) is None or self.table is not None:
             return self.read(covariates, rows)
-        matrix = np.empty((len(rows), self.width))
-        for part in chunks(*matrix.shape):
-            matrix[part] = self._similarities(covariates, rows[part])
+        matrix = np.empty((self.width, len(rows)))  # Both products are fastest along the rows of the data.
+        for part in chunks(len(rows), self.width):
+            matrix[:, part] = self.kernel(self.landmarks, self.standardiser.read(covariates, rows[part]))
         return Operator(
-            lambda coefficients: matrix @ (projection @ coefficients),
-            lambda weights: weights @ matrix @ projection,
-            lambda some: (projection.T @ matrix[some].T).T,
+            lambda coefficients: projection @ coefficients @ matrix,
+            lambda weights: matrix @ weights @ projection,
+            lambda some: (
+                (projection.T @ (matrix[:, some] if isinstance(some, slice) else matrix.take(some, 1))).T
+            ),
         )
 
     def labels(self) -> list[Label]:

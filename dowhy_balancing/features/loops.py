@@ -12,6 +12,7 @@ from .._types import Array
 WORTH_COMPILING = 10_000
 
 _compiled = njit(cache=True, nogil=True)
+_summing = njit(cache=True, nogil=True, fastmath=True)
 
 
 def padded(tables: Sequence[Array]) -> Array:
@@ -50,38 +51,35 @@ def _interpolate(block: Array, columns: Array, knots: Array, levels: Array) -> N
             values[i] = result[i]
 
 
-@_compiled
-def climb(positions: Array, rises: Array, below: Array) -> Array:
-    """For each row, the total rise of the ramps that it has passed, and of the one that it is on.
+@_summing
+def line_values(positions: Array, lines: Array) -> Array:
+    """For each row, the sum over covariates of a line in its position. The position's whole part picks the
+    line.
 
-    `below` holds the total of the `rises` before each.
+    `lines` has an intercept and a slope for each covariate and each whole part.
     """
-    heights = np.empty(len(positions))
+    values = np.empty(len(positions))
     for i in range(len(positions)):
-        height = 0.0
-        for j in range(len(rises)):
-            k = np.uint32(positions[i, j])
-            height += below[j, k] + (positions[i, j] - k) * rises[j, k]
-        heights[i] = height
-    return heights
+        total = 0.0
+        for j in range(len(lines)):
+            position = positions[i, j]
+            k = np.uint32(position)
+            total += lines[j, k, 0] + position * lines[j, k, 1]
+        values[i] = total
+    return values
 
 
-@_compiled
-def ramp_sums(positions: Array, weights: Array, count: int) -> Array:
-    """The transpose of `climb`, for `count` ramps on each covariate."""
-    tallies = np.zeros((positions.shape[1], count, 2))
+@_summing
+def line_sums(positions: Array, weights: Array, count: int) -> Array:
+    """The transpose of `line_values`, for `count` lines on each covariate."""
+    sums = np.zeros((positions.shape[1], count, 2))
     for i in range(len(positions)):
         weight = weights[i]
-        for j in range(len(tallies)):
-            k = np.uint32(positions[i, j])
-            tallies[j, k, 0] += weight
-            tallies[j, k, 1] += weight * (positions[i, j] - k)
-    sums = np.empty(tallies.shape[:2])
-    for j in range(len(tallies)):
-        beyond = 0.0
-        for ramp in range(count - 1, -1, -1):
-            sums[j, ramp] = beyond + tallies[j, ramp, 1]
-            beyond += tallies[j, ramp, 0]
+        for j in range(len(sums)):
+            position = positions[i, j]
+            k = np.uint32(position)
+            sums[j, k, 0] += weight
+            sums[j, k, 1] += weight * position
     return sums
 
 
@@ -89,7 +87,7 @@ def ramp_sums(positions: Array, weights: Array, count: int) -> Array:
 _STRIDE = 256
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@_summing
 def pair_values(functions: Array, pairs: Array, coefficients: Array) -> Array:
     """Σ_k coefficients_k × the product of the two rows of `functions` in column k of `pairs`."""
     values = np.zeros(functions.shape[1])
@@ -102,7 +100,7 @@ def pair_values(functions: Array, pairs: Array, coefficients: Array) -> Array:
     return values
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@_summing
 def pair_sums(functions: Array, pairs: Array, weights: Array) -> Array:
     """The transpose of `pair_values`."""
     sums = np.zeros(pairs.shape[1])

@@ -111,14 +111,18 @@ class RampExpansion(Binned):
         positions = np.empty((len(rows), len(self.sources)))
         for part in chunks(*positions.shape):
             positions[part] = self._positions(covariates, rows[part]).T
+        bins = np.arange(self.cells.shape[1])
 
         def values(coefficients: Array) -> Array:
             rises = np.zeros(self.cells.shape)
             rises[self.cells] = coefficients
-            return loops.climb(positions, rises, rises.cumsum(axis=1) - rises)
+            starts = rises.cumsum(axis=1) - (bins + 1) * rises
+            return loops.line_values(positions, np.stack([starts, rises], axis=-1))
 
         def sums(weights: Array) -> Array:
-            return loops.ramp_sums(positions, weights, self.cells.shape[1])[self.cells]
+            mass, moment = np.moveaxis(loops.line_sums(positions, weights, len(bins)), -1, 0)
+            beyond = mass.sum(axis=1, keepdims=True) - mass.cumsum(axis=1)
+            return (beyond + moment - bins * mass)[self.cells]
 
         return Operator(values, sums, lambda some: self._ramps(positions[some].T))
 
