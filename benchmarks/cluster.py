@@ -100,10 +100,10 @@ def same(folder):
     show("2,000,000 x 30: gaps in standard errors", rows)
 
 
-def large(folder):
+def large(folder, methods=("entropy", "stable", "calibrated", "auto")):
     write(folder, 20_000_000)
     rows = []
-    for method in ("entropy", "stable", "calibrated", "auto"):
+    for method in methods:
         with workers() as cluster, Client(cluster) as client:
             before = client.run(os.getpid)
             effect, row = analyse(dd.read_parquet(folder), method, client)

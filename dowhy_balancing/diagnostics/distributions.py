@@ -26,7 +26,7 @@ def compare_distributions(sample: Sample, weightings: Sequence[Array]) -> tuple[
         ratios = np.where(variance[:, 0] == variance[:, 1], 1.0, variance[:, 0] / variance[:, 1])
 
     if is_partitioned(covariates):
-        grids = [thinned(*each, _GRID)[0] for each in sketched(covariates.values, sample.weights)]
+        grids = [thinned(*each, _GRID)[0] for each in sketched(covariates.values, sample.weights, _GRID // 4)]
         return ratios, np.abs(_gaps_on(grids, covariates.values, shares)).max(axis=1, initial=0.0).T
 
     # A two-valued column needs no sorting. Its distance is the gap in the share of one value.

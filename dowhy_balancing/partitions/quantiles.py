@@ -1,5 +1,6 @@
 """Exact weighted quantiles of partitioned columns, without sorting them as a whole."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,28 +11,26 @@ from .graph import Partitioned
 #: A column's values in ascending order, and the weight on each.
 Tally = tuple[Array, Array]
 
-#: Each partition is first summarised by this many of its own quantiles.
-_SKETCH = 2048
-
 
 def condensed(matrix: Array, weights: Array, levels: Array) -> list[Tally]:
     """For each column, few values and weights that have the same quantiles at `levels`. It takes two passes.
 
     Near those quantiles they are the column's own. All the weight between two such stretches is on one value.
     """
-    edges = []
-    for values, mass in sketched(matrix, weights):
+    # The sketches and the stretches both grow as the root of the number of rows.
+    edges, size = [], max(128 * len(levels), int(np.sqrt(len(weights) * len(levels)) / 2))
+    for values, mass in sketched(matrix, weights, size):
         # The partitions misplace half a step of weight at most, and each level of merging a 32nd.
         reached = np.cumsum(mass) / mass.sum()
         padded = np.r_[-np.inf, values, np.inf]
-        low = padded[np.searchsorted(reached, levels - 1.5 / _SKETCH)]
-        edges.append((low, padded[np.searchsorted(reached, levels + 1.5 / _SKETCH) + 1]))
+        low = padded[np.searchsorted(reached, levels - 1.5 / size)]
+        edges.append((low, padded[np.searchsorted(reached, levels + 1.5 / size) + 1]))
     return Partitioned(_near, matrix, weights, edges).reduce(_merged)
 
 
-def sketched(matrix: Array, weights: Array) -> list[Tally]:
-    """For each column, the quantiles of every partition. A small partition gives all its values."""
-    return Partitioned(_sketch, matrix, weights).reduce(_merged_sketch)
+def sketched(matrix: Array, weights: Array, size: int) -> list[Tally]:
+    """For each column, `size` quantiles of every partition. A small partition gives all its values."""
+    return Partitioned(_sketch, matrix, weights, size).reduce(partial(_merged_sketch, size))
 
 
 def cumulated(values: Array, weights: Array) -> tuple[Array, Array]:
@@ -60,12 +59,12 @@ def thinned(values: Array, weights: Array, count: int) -> Tally:
     )
 
 
-def _sketch(matrix: Array, weights: Array) -> list[Tally]:
-    return [thinned(*_ascending(column, weights), _SKETCH) for column in matrix.T]
+def _sketch(matrix: Array, weights: Array, size: int) -> list[Tally]:
+    return [thinned(*_ascending(column, weights), size) for column in matrix.T]
 
 
-def _merged_sketch(results: list[list[Tally]]) -> list[Tally]:
-    return [thinned(*tally, 16 * _SKETCH) for tally in _merged(results)]
+def _merged_sketch(size: int, results: list[list[Tally]]) -> list[Tally]:
+    return [thinned(*tally, 16 * size) for tally in _merged(results)]
 
 
 def _near(matrix: Array, weights: Array, edges: list[Any]) -> list[Tally]:
