@@ -50,10 +50,11 @@ def seconds(call, budget=2.0):
 
 def peak_bytes(call):
     tracemalloc.start()
-    call()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
 
 
 def show(title, rows):

@@ -20,7 +20,7 @@ class FeatureSpace:
         # Below this size a fresh Hessian costs no more than the bookkeeping that would avoid it.
         self.cheap = rows * width * width < 2e5
         self.matrix: Array | None = None
-        self.slow = False
+        self.slow, self.cuts = False, 0
         #: Far from the solution, a wide Hessian is out of date after one step, so a rough one will do.
         self.rough = self.may_be_rough = width > 100 and not isinstance(loss, PartitionedLoss)
 
@@ -41,12 +41,17 @@ class FeatureSpace:
         modelled, measured = expected @ move, change @ move
         whole = modelled / stride**2  # Of the step before it was cut short, as outliers make it.
         far, self.rough = whole > 0.02 or self.rough, self.may_be_rough and whole > 0.05
+        self.cuts += stride < 1
+        if stride < 0.02 or (stride < 1 and self.cuts % 4 == 0):
+            # So deep or so frequent a cut may be the sample's fault after all.
+            far = self.rough = self.may_be_rough = False
         # The violation is a maximum, and so is jumpy. Near the end, one slow step is no reason to start
         # again.
         stalled, self.slow = progress > 0.5 and (self.slow or modelled > 1e-8), progress > 0.5
-        if far or stalled or stride != 1.0 or not 0.5 * modelled < measured < 2 * modelled:
+        finishing = progress < 0.35 and 0 < modelled < 1e-10 and measured > 0
+        if far or stalled or stride != 1.0 or not (finishing or 0.5 * modelled < measured < 2 * modelled):
             if not far:
-                # So close to the solution, a poor step means that the sample of rows misled.
+                # A poor step that distance does not explain means that the sample of rows misled.
                 self.sample_size = min(2 * self.sample_size, self.loss.shape[0])
                 if progress > 0.5 and modelled < 1e-4:
                     self.dtype = np.float64

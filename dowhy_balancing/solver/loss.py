@@ -82,9 +82,11 @@ class Loss:
         # A uniform sample misses rare dummies and the few rows that hold most of the weight. Sampling
         # by each row's share of the trace takes both. Systematic sampling needs no random state.
         if self._row_norms is None:
-            # Of a compact matrix, the columns that are written out say enough.
             dense = getattr(self.matrix, "dense", self.matrix)
             self._row_norms = np.einsum("ij,ij->i", dense, dense)
+            if dense is not self.matrix:
+                # A compact matrix writes out only some columns. The others include their products.
+                self._row_norms *= 1 + self._row_norms / (4 * self._row_norms.mean())
         chance = mass * self._row_norms
         chance *= sample_size / max(chance.sum(), 1e-300)
         np.minimum(chance, 1.0, out=chance)

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from dowhy_balancing.features.operator import Operator
 from dowhy_balancing.solver import (
     Capped,
     DenseDesign,
@@ -17,7 +18,10 @@ from dowhy_balancing.solver import (
     solve,
     solve_path,
 )
+from dowhy_balancing.solver.curvature import FeatureSpace
 from dowhy_balancing.solver.feasibility import shortfalls, smallest_bound
+from dowhy_balancing.solver.loss import Loss
+from dowhy_balancing.solver.newton import minimise
 from dowhy_balancing.solver.primal import solve_primal
 
 DISPERSIONS = [
@@ -139,3 +143,22 @@ def test_closest_balance_has_its_closed_form_in_a_box():
     bounds = np.zeros(len(gaps)), np.full(len(gaps), np.inf), rng.random(len(gaps))
     assert smallest_bound(gaps, *bounds) == pytest.approx(0.7)
     np.testing.assert_allclose(shortfalls(gaps, np.array([0.2, 0.0]), *bounds), [0.5, 0.0], atol=1e-8)
+
+
+def test_a_hessian_whose_sample_misses_the_outliers_is_found_out():
+    class Hiding(Operator):
+        """Shows the sampler nothing of its heavy tails."""
+
+        def __init__(self, matrix):
+            super().__init__(matrix.__matmul__, matrix.__rmatmul__, matrix.__getitem__)
+            self.shape, self.dense = matrix.shape, matrix[:, :1]
+
+    rng = np.random.default_rng(0)
+    matrix = np.c_[np.ones(40_000), rng.normal(size=(40_000, 120))]
+    matrix[:, 1:20] *= np.where(rng.random((40_000, 19)) < 1e-4, 100.0, 0.01)
+    base, target, none = np.full(len(matrix), 1 / len(matrix)), np.ones(121), np.zeros(121)
+    loss = Loss(Hiding(matrix), base, target, Quadratic(), False)
+    solution = minimise(loss, Penalty(none, none), FeatureSpace(loss), none, 1e-9)
+    np.testing.assert_allclose(
+        solution.theta, np.linalg.solve(matrix.T @ matrix / len(matrix), target), atol=1e-5
+    )
