@@ -159,3 +159,13 @@ def test_the_short_form_of_a_large_design_gives_the_answer_of_the_full_one(targe
     monkeypatch.setattr("dowhy_balancing.features.loops.WORTH_COMPILING", 0)
     short = BalancingWeights(target=target).fit(X, t).effect(y)
     assert short.conf_int() == pytest.approx(full.conf_int(), abs=1e-4 * full.std_error)
+
+
+def test_a_fit_on_a_short_form_can_be_saved_after_its_sandwich(monkeypatch):
+    monkeypatch.setattr("dowhy_balancing.features.design._FEW_ROWS", 0)
+    X, t, y = datasets.simulated()
+    fit = BalancingWeights(target="ato").fit(X, t)
+    expected = fit.effect(y, variance="sandwich").conf_int()
+    assert pickle.loads(pickle.dumps(fit)).effect(y, variance="sandwich").conf_int() == pytest.approx(
+        expected
+    )

@@ -1,6 +1,6 @@
 """Weights for two arms from one problem: CBPS, overlap weights, and energy balance for the ATE."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -33,8 +33,6 @@ class SignedDesign:
 
     inner: CentredDesign
     signs: Array
-    #: The latest view, by its columns. The problem is solved several times over.
-    _views: dict[bytes, Any] = field(default_factory=dict)
 
     def take(self, columns: Array) -> Array:
         matrix = self.inner.take(columns)
@@ -42,13 +40,11 @@ class SignedDesign:
         return matrix
 
     def view(self, columns: Array) -> Any:
-        if (key := columns.tobytes()) not in self._views:
-            self._views.clear()
-            matrix = self.inner.view(columns)
-            if isinstance(matrix, np.ndarray):
-                matrix *= self.signs[:, None]
-            self._views[key] = matrix if isinstance(matrix, np.ndarray) else _Signed(matrix, self.signs)
-        return self._views[key]
+        matrix = self.inner.view(columns)
+        if not isinstance(matrix, np.ndarray):
+            return _Signed(matrix, self.signs)
+        matrix *= self.signs[:, None]
+        return matrix
 
     def sums(self, row_weights: Array) -> Array:
         return self.inner.sums(row_weights * self.signs)
@@ -87,9 +83,10 @@ def _one_model(plan: Plan, limits: Limits, everyone: CentredDesign, signs: Array
     concentration = sum(1 / effective_size(sample.base(rows)) for rows in sample.treatment.arms)
     penalty = limits.for_solver(1.0, concentration)
     dispersion = Overlap() if plan.coupling == "overlap" else Logistic(1.0)
-    problem = Problem(
-        SignedDesign(everyone, signs), base, np.zeros(len(penalty.ridge)), dispersion, penalty, False
-    )
+    design, width = SignedDesign(everyone, signs), len(penalty.ridge)
+    # The problem is solved several times over, so columns that are sure to be used are built once.
+    built = DenseDesign(design.view(np.arange(width))) if penalty.smooth else design
+    problem = Problem(built, base, np.zeros(width), dispersion, penalty, False)
     # Imbalance counts relative to an arm's total weight, which is only known once the weights are.
     total, start = (
         1.0 if plan.coupling == "propensity" else base[signs > 0].sum() * base[signs < 0].sum(),
@@ -107,7 +104,7 @@ def _one_model(plan: Plan, limits: Limits, everyone: CentredDesign, signs: Array
         total *= ratio
     imbalance = solution.imbalance / max(ratio, 1e-300)
     violation = penalty.violation(solution.theta, imbalance).max() if total * ratio >= 1e-8 else np.inf
-    scaled = replace(scaled, design=SignedDesign(everyone, signs))  # Lets the matrix go.
+    scaled = replace(scaled, design=design)
     return Dual(scaled, replace(solution, imbalance=imbalance, violation=violation, precision=10 * goal))
 
 
