@@ -89,8 +89,7 @@ def verified(parts: tuple[Any, ...], expected: tuple[int, ...] | None) -> tuple[
         raise DataError(
             "The data gave other rows, or another order of rows, than when they were first read. Their files "
             "were changed, or they come from a join or a shuffle. Write them to Parquet or call "
-            ".persist() on "
-            "them, and fit again."
+            ".persist() on them, and fit again."
         )
     return parts
 

@@ -48,10 +48,6 @@ class PartitionedSample(Sample):
     local: Any = None
     reread: Any = None
 
-    @property
-    def rows(self) -> Any:
-        return PartitionedArray(_numbered, self.weights)
-
     def _each(self, method: Callable[..., Array], values: Any, role: str, *options: Any) -> Any:
         together = split([*self.inputs, in_step(self.inputs[0], values, role)])
         if len(together.stored or ()) != len(self.sizes):
@@ -181,10 +177,6 @@ def _arm_codes(treatment: Treatment, rows: _Rows) -> Array:
 def _local(schema: Covariates, treatment: Treatment, rows: _Rows, heaviest: float) -> Sample:
     weights = np.ones(len(rows.codes)) if rows.weights is None else rows.weights / heaviest
     return Sample(schema, treatment, weights, rows.row_index, rows.kept)
-
-
-def _numbered(values: Array) -> Array:
-    return np.arange(len(values))
 
 
 def _pooled_clusters(found: list[Labels]) -> Labels:

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from .._types import Array
 from ..errors import DataError, unknown_name
+from ..partitions import numbered
 from .covariates import Covariates
 from .frames import as_pandas
 from .labels import group_labels
@@ -55,7 +56,7 @@ class Sample:
 
     @property
     def rows(self) -> Array:
-        return np.arange(len(self))
+        return numbered(self.weights)
 
     def take(self, rows: Array) -> "Sample":
         """A subgroup, as a sample of its own."""

@@ -8,7 +8,7 @@ its own partition.
 from .array import PartitionedArray, is_partitioned, reduced, rowwise, summed
 from .graph import Partitioned, refusal
 from .quantiles import condensed
-from .rows import assigned, gathered, largest, looked_up, totals
+from .rows import assigned, gathered, largest, looked_up, numbered, totals
 
 __all__ = [
     "Partitioned",
@@ -19,6 +19,7 @@ __all__ = [
     "is_partitioned",
     "largest",
     "looked_up",
+    "numbered",
     "reduced",
     "refusal",
     "rowwise",

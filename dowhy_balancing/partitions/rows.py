@@ -52,6 +52,12 @@ def assigned(values: Array, *changes: tuple[Array, Array | float]) -> Array:
 
 
 @rowwise()
+def numbered(values: Array, step: int = 1) -> Array:
+    """The number of every row of `values`, or of every `step`-th."""
+    return np.arange(0, len(values), step)
+
+
+@rowwise()
 def looked_up(table: Array, codes: Array) -> Array:
     return table[codes]
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._types import Array
-from ..partitions import gathered, rowwise
+from ..partitions import gathered, numbered
 from .curvature import FeatureSpace
 from .dispersions import Capped
 from .loss import Loss
@@ -26,15 +26,10 @@ def thinned_start(loss: Loss, penalty: Penalty, cold: Array) -> Array:
         return cold
     if not loss.normalised or isinstance(loss.dispersion, Capped):
         return cold
-    chosen = _every(loss.base, step)
+    chosen = numbered(loss.base, step)
     matrix, base = gathered(loss.matrix[chosen], loss.base[chosen])
     few = Loss(matrix, base / base.sum(), loss.target, loss.dispersion, True)
     # These rows may lack a rare level, so every limit becomes a price.
     ridge = penalty.ridge + np.r_[0.0, np.full(width - 1, 3 / len(base))]
     solution = minimise(few, replace(penalty, ridge=ridge), FeatureSpace(few), cold, 1e-3)
     return solution.theta if solution.solved and np.abs(solution.imbalance).max() < 0.1 else cold
-
-
-@rowwise()
-def _every(values: Array, step: int) -> Array:
-    return np.arange(0, len(values), step)
