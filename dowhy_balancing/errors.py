@@ -3,6 +3,10 @@
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from difflib import get_close_matches
 
+#: The least similarity of a slip of the keys. Names of other things, such as "rate_ratio" beside
+#: "risk_ratio", fall below it.
+_TYPO = 0.81
+
 
 class DataError(ValueError):
     """The input cannot be read as it stands. The message names the column, the cause and the remedy."""
@@ -28,13 +32,19 @@ class BalanceError(ValueError):
 
 
 class BalanceWarning(UserWarning):
-    """A refit on perturbed data could not be balanced, and used its closest balance instead."""
+    """A resample or a fold could not be balanced, or a subgroup could not and is left blank."""
 
 
 def unknown_name(kind: str, name: object, known: Iterable[object]) -> str:
     """The message for a name that is not among the known ones, with the nearest as a suggestion."""
     names = [str(each) for each in known]
-    nearest = get_close_matches(str(name).lower(), names, n=1) or get_close_matches(str(name), names, n=1)
+    nearest = [
+        *(
+            match
+            for each in (str(name).lower(), str(name))
+            for match in get_close_matches(each, names, 1, _TYPO)
+        )
+    ]
     suggestion = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return f"Unknown {kind} {name!r}.{suggestion} Choose from {listing(names, most=20)}."
 

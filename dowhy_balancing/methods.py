@@ -1,5 +1,6 @@
 """The named methods. Each is a choice of features, dispersion and penalty for the one solver."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -137,8 +138,28 @@ class Recipe:
     penalty: Any
     max_weight: float | None
     guard: str | None
+    #: Where the method's own weights failed its check: a hard limit on the means, and a factor on penalties.
+    fallback: tuple[float, float] | None = None
+    #: Whether to give up on a problem as soon as the solver stalls.
+    hasty: bool = False
+
+    @property
+    def is_default(self) -> bool:
+        """Whether the method has the last word on features, penalty and dispersion, and guards balance."""
+        own = None, None, self.method.penalty, self.method.dispersion, "balance"
+        return (self.features, self.tolerance, self.penalty, self.dispersion, self.guard) == own
+
+    @property
+    def as_asked(self) -> "Recipe":
+        """Without any fallback that one sample needed."""
+        return (
+            self if self.fallback is None else replace(self, fallback=None, dispersion=self.method.dispersion)
+        )
 
     def blocks(self, shape: Shape) -> list[FeatureBlock]:
+        if self.fallback is not None:
+            limit, factor = self.fallback
+            return [Means(tolerance=limit), *self.method.features(None, factor * self.penalty, shape)]
         if self.features is None:
             return self.method.features(self.tolerance, self.penalty, shape)
         return [
@@ -152,7 +173,7 @@ class Recipe:
         return DISPERSIONS[self.dispersion](share) if isinstance(self.dispersion, str) else self.dispersion
 
     def solve(self, problem: Problem, start: Array | None) -> Solution:
-        return solve(problem, start, self.precision(problem))
+        return solve(replace(problem, hasty=True) if self.hasty else problem, start, self.precision(problem))
 
     def precision(self, problem: Problem) -> float:
         return self.method.precision if problem.penalty.soft[1:].all() else PRECISION
@@ -199,7 +220,14 @@ def resolve_method(
         tolerance, penalty = method.tolerance, method.penalty
     elif penalty is None and features is None and method.features is not _means:
         penalty = method.penalty
-    blocks = None if features is None else as_blocks(features)
+    blocks = None if features is None else copy.deepcopy(as_blocks(features))
     return Recipe(
-        name, method, blocks, dispersion or method.dispersion, tolerance, penalty, max_weight, guard
+        name,
+        method,
+        blocks,
+        dispersion or method.dispersion,
+        copy.copy(tolerance),
+        penalty,
+        max_weight,
+        guard,
     )

@@ -3,7 +3,7 @@
 import copy
 import inspect
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,9 @@ from .data import Sample, read_sample
 from .data.frames import as_pandas, is_dask
 from .data.groups import read_groups
 from .data.partitioned import read_partitioned
+from .data.vectors import columns_of, describe, refuse_gaps
 from .errors import check_names
-from .estimands import resolve_target
+from .estimands import Estimand, resolve_target
 from .features.block import PerFeature
 from .inference.effects import Effects
 from .inference.instrument import ComplierEffect
@@ -29,14 +30,24 @@ from .weighting.diagnosed import Diagnosed
 from .weighting.estimate import Analysis, Estimate
 from .weighting.fitting import fit_weights
 from .weighting.lazy import check_lazy
+from .weighting.missing import REMEDY, answered, for_outcomes
 from .weighting.path import trace_path
 from .weighting.quantiles import estimate_for
 from .weighting.refit import same_rows
-from .weighting.report import details, dual_table, title
+from .weighting.report import details, dual_table, of_whom, title
 from .weighting.result import effect_of
 from .weighting.subgroups import subgroup_effects
 from .weighting.tuning import residual_ratio
 from .weighting.weighting import Weighting
+
+
+@dataclass(frozen=True)
+class _Settings:
+    """The parameters as they stood at `fit`."""
+
+    estimand: Estimand
+    recipe: Recipe
+    missing: str
 
 
 class BalancingWeights(Diagnosed, BaseEstimator):
@@ -51,7 +62,8 @@ class BalancingWeights(Diagnosed, BaseEstimator):
     target
         "ate", "att", "atc", "ato", or an object from `dowhy_balancing.estimands`.
     treatment_value, control_value
-        The two arms, or the two doses, to compare.
+        The two arms, or the two doses, to compare. They are 1 and 0 by default. Of two arms, naming one
+        names the other.
     features
         What to balance in place of the method's own choice: a block from `dowhy_balancing.features`, a
         formula, a scikit-learn transformer, or a list of them.
@@ -67,8 +79,9 @@ class BalancingWeights(Diagnosed, BaseEstimator):
     treatment_type
         "discrete" or "continuous". By default, numbers with more than ten values are continuous.
     missing
-        "raise" or "drop", for rows with no treatment or outcome. Dropping rows for an outcome refits the
-        weights on the rest.
+        What to do about rows with no outcome or no treatment. "reweight" balances the rows that have an
+        outcome to the whole target. "drop" estimates the effect among complete rows. Both refit the weights
+        for each outcome that has gaps, and leave out rows with no treatment. "raise" refuses.
 
     Attributes
     ----------
@@ -82,14 +95,14 @@ class BalancingWeights(Diagnosed, BaseEstimator):
 
     _weightings: dict[Hashable, Weighting]
     _sample: Sample
-    _asked: tuple[Any, Recipe]
+    _asked: _Settings
 
     def __init__(
         self,
         method: str = "auto",
         target: Any = "ate",
-        treatment_value: Hashable = 1,
-        control_value: Hashable = 0,
+        treatment_value: Hashable | None = None,
+        control_value: Hashable | None = None,
         features: Any = None,
         dispersion: str | Dispersion | None = None,
         tolerance: PerFeature | str | None = None,
@@ -124,25 +137,35 @@ class BalancingWeights(Diagnosed, BaseEstimator):
             If no acceptable weights exist.
         """
         self._forget()
-        recipe = self._recipe()
+        asked = self._settings()
         if not is_dask(X):
-            return self._fit(self._read(X, t, sample_weight, base_weight), recipe)
-        check_lazy(recipe, resolve_target(self.target), base_weight)
-        return self._fit(read_partitioned(X, t, sample_weight, *self._reading), recipe)
+            return self._fit(self._read(X, t, sample_weight, base_weight), asked)
+        check_lazy(asked.recipe, asked.estimand, base_weight)
+        return self._fit(read_partitioned(X, t, sample_weight, *self._reading), asked)
+
+    def _settings(self) -> _Settings:
+        return _Settings(resolve_target(self.target), self._recipe(), self.missing)
 
     def _forget(self) -> None:
         for stale in ("weights_", "tolerance_", "penalty_", "_weightings"):
             self.__dict__.pop(stale, None)
 
     def _fit(
-        self, sample: Sample, recipe: Recipe, settle: bool = False, earlier: "BalancingWeights | None" = None
+        self,
+        sample: Sample,
+        asked: _Settings,
+        settle: bool = False,
+        earlier: "BalancingWeights | None" = None,
+        outcomes: Sequence[Any] = (),
     ) -> "BalancingWeights":
-        """`earlier` is the fit that this one repeats on other data."""
-        estimand = resolve_target(self.target)
+        """`earlier` is the fit that this repeats on other data. The weights allow for gaps in `outcomes`."""
+        estimand, recipe = asked.estimand, asked.recipe
         parts = estimand.parts(sample) or {None: estimand}
+        if outcomes:
+            sample = for_outcomes(sample, parts.values(), asked.missing, outcomes)
         known = {} if earlier is None else earlier._weightings
-        # A target that is an object, such as a frame, may have been changed in place.
-        alike = earlier and isinstance(self.target, str) and earlier._asked == (estimand, recipe)
+        # A user's function may read more than the encoded covariates show.
+        alike = earlier and not estimand.calls_back and earlier._asked == asked
         if earlier and alike and same_rows(earlier._sample, sample):
             self._weightings, sample = known, earlier._sample
         else:
@@ -150,7 +173,7 @@ class BalancingWeights(Diagnosed, BaseEstimator):
                 label: fit_weights(sample, each, recipe, settle, known.get(label))
                 for label, each in parts.items()
             }
-        self._asked = estimand, replace(recipe, tolerance=copy.copy(recipe.tolerance))
+        self._asked = asked
         self._sample, used = sample, next(iter(self._weightings.values())).recipe
         self.tolerance_, self.penalty_ = used.tolerance, used.penalty
         weights = {
@@ -170,16 +193,16 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         return self.treatment_value, self.control_value, self.treatment_type, self.missing
 
     def _read(self, X: Any, t: Any, sample_weight: Any = None, base_weight: Any = None) -> Sample:
-        sample = read_sample(X, t, sample_weight, *self._reading)
+        sample = read_sample(X, t, sample_weight, *self._reading, getattr(self.target, "calls_back", False))
         return sample if base_weight is None else sample.with_base_weights(base_weight)
 
     def _complete(self, *outcomes: Any) -> "BalancingWeights":
-        """This fit or, if rows are to be dropped for gaps in `outcomes`, a fit on the other rows."""
+        """This fit or, if gaps in `outcomes` call for it, a fit that allows for them."""
         check_is_fitted(self, "weights_")
-        if self.missing != "drop":
-            return self
-        sample = self._sample.observed_on(*outcomes)
-        return self if sample is self._sample else copy.copy(self)._fit(sample, self._recipe())
+        self._sample.covariates.check_unchanged()
+        estimands = [each.estimand for each in self._weightings.values()]
+        sample = for_outcomes(self._sample, estimands, self._asked.missing, outcomes)
+        return self if sample is self._sample else copy.copy(self)._fit(sample, self._asked)
 
     def _weighting(self) -> Weighting:
         check_is_fitted(self, "weights_")
@@ -224,35 +247,39 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         options = {name: value for name, value in locals().items() if name in EFFECT_OPTIONS}
         y = y if is_dask(y) else as_pandas(y)
         if np.ndim(y) == 2 and np.shape(y)[1] > 1:
-            columns = y.items() if hasattr(y, "items") else enumerate(np.transpose(y))
-            heading = title(self._weighting(), outcome_model is not None)
+            effects = {name: self._effect(each, options) for name, each in columns_of(y, "outcome").items()}
+            self._weighting()
             return Effects(
-                heading, ["outcome"], {name: self._effect(column, options) for name, column in columns}
+                min((each.title for each in effects.values()), key=lambda text: -len(text)),
+                ["outcome"],
+                effects,
             )
         return self._effect(y, options)
 
     def _effect(self, y: Any, options: dict[str, Any]) -> Any:
         fit = self._complete(y)
-        analysis = fit._analysis(**options)
+        analysis = fit._analysis(y, **options)
         if None in fit._weightings:
             return effect_of(fit._estimate(y, analysis))
         outcome = fit._sample.outcome(y)
-        model = analysis.outcome_model(next(iter(fit._weightings.values())), outcome)
-        curve = {
-            dose: effect_of(Estimate(each, outcome, analysis, model))
-            for dose, each in fit._weightings.items()
+        points = {
+            dose: answered(each, outcome, describe("outcome", y)) for dose, each in fit._weightings.items()
         }
-        return Effects("Dose-response curve", ["dose"], curve)
+        model = analysis.outcome_model(*next(iter(points.values())))
+        curve = {dose: effect_of(Estimate(*point, analysis, model)) for dose, point in points.items()}
+        return Effects("Dose-response curve" + of_whom(next(iter(points.values()))[0]), ["dose"], curve)
 
-    def _analysis(self, **given: Any) -> Analysis:
+    def _analysis(self, y: Any, **given: Any) -> Analysis:
         """From the keywords of `effect`."""
         check_is_fitted(self, "weights_")
         check_names("keyword", given, EFFECT_OPTIONS)
+        self._sample.check_rows(outcome=y, cluster=given.get("cluster"))
         return Analysis.of(self._sample, **{**EFFECT_OPTIONS, **given})
 
     def _estimate(self, y: Any, analysis: Analysis) -> Estimate:
-        weighting = self._weighting()
-        return estimate_for(weighting, self._sample.outcome(y), analysis)
+        return estimate_for(
+            *answered(self._weighting(), self._sample.outcome(y), describe("outcome", y)), analysis
+        )
 
     def effect_by(self, y: Any, by: Any, bins: int = 5, **options: Any) -> Effects:
         """The effect within each subgroup of `by`, with weights fitted afresh in each.
@@ -262,8 +289,10 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         """
         self._single("effect_by")
         fit = self._complete(y)
-        groups = read_groups(fit._sample, by, bins)
-        return subgroup_effects(fit._single(), fit._sample.outcome(y), fit._analysis(**options), *groups)
+        fit._sample.check_rows(outcome=y, subgroup=by)
+        groups, outcome = read_groups(fit._sample, by, bins), fit._sample.outcome(y)
+        answered(fit._single(), outcome, describe("outcome", y))
+        return subgroup_effects(fit._single(), outcome, fit._analysis(y, **options), *groups)
 
     def complier_effect(self, y: Any, received: Any, **options: Any) -> ComplierEffect:
         """The local average treatment effect, from weights that were fitted with an instrument as `t`.
@@ -272,7 +301,8 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         """
         self._single("complier_effect")
         fit = self._complete(y, received)
-        analysis = fit._analysis(**options)
+        fit._sample.check_rows(outcome=y, treatment_received=received)
+        analysis = fit._analysis(y, **options)
         return ComplierEstimate(fit._estimate(y, analysis), fit._estimate(received, analysis)).effect()
 
     def summary(self) -> Summary:
@@ -319,7 +349,11 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         Unlike `penalty="auto"`, this looks at the outcome.
         """
         sample = self._read(X, t, sample_weight)
-        return residual_ratio(sample, sample.outcome(y))
+        if self.missing != "raise" and (gaps := sample.lacking(y)).any():
+            sample = sample.without(gaps, [y])
+        outcome = sample.outcome(y)
+        refuse_gaps(np.isnan(outcome), describe("outcome", y), REMEDY)
+        return residual_ratio(sample, outcome)
 
 
 #: The options of `effect`, and their defaults.

@@ -66,3 +66,11 @@ def normal(seed=0, n=500, p=4, strength=0.5):
     X = rng.normal(size=(n, p))
     t = (rng.random(n) < expit(strength * X[:, :4].sum(axis=1))).astype(int)
     return X, t, t + X[:, :10].sum(axis=1) + rng.normal(size=n)
+
+
+def modified(seed=0, n=2000):
+    """A frame in which `a` and `b` confound `t` and `y`, and the effect is 2 + `m`."""
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame(rng.normal(size=(n, 3)), columns=["a", "b", "m"])
+    data["t"] = (rng.random(n) < expit(0.6 * data["a"] + 0.3 * data["b"])).astype(int)
+    return data.assign(y=data.eval("a + b + t * (2 + m)") + rng.normal(size=n))

@@ -12,7 +12,7 @@ from pandas.api import types
 
 from .._types import Array
 from ..errors import DataError, listing
-from .labels import group_labels, key_of, looks_like_date, looks_like_number
+from .labels import are_codes, group_labels, key_of, looks_like_date, looks_like_number
 
 MAX_LEVELS = 2000
 _IDENTIFIER_NAME = re.compile(
@@ -27,6 +27,10 @@ class Numeric:
 
     name: Hashable
     fill: float | None = None
+    #: For a column with gaps, whether its observed values are just two.
+    two_valued: bool = False
+    #: Whether it came in single precision, which rounds far more coarsely.
+    single: bool = False
 
     @property
     def has_gaps(self) -> bool:
@@ -56,6 +60,9 @@ class Numeric:
 
     def decode(self, block: Array) -> dict[Hashable, Any]:
         return dict(zip(self.names, block.T, strict=True))
+
+    def observed(self, block: Array) -> Any:
+        return block[:, 0] if self.fill is None else np.where(block[:, 1] == 1, np.nan, block[:, 0])
 
 
 @dataclass(frozen=True)
@@ -90,6 +97,10 @@ class Categorical:
         levels = self.levels + ("missing",) * (self.has_gaps and "missing" not in self.levels)
         return {self.name: pd.Categorical.from_codes(block.argmax(axis=1).clip(max=len(levels) - 1), levels)}
 
+    def observed(self, block: Array) -> Any:
+        codes = block.argmax(axis=1)
+        return pd.Categorical.from_codes(np.where(codes < len(self.levels), codes, -1), self.levels)
+
 
 Column = Numeric | Categorical
 
@@ -101,13 +112,15 @@ def as_numbers(column: pd.Series, subject: str) -> Array | None:
         if kind in _NUMERIC_OBJECTS:
             column = column.where(column.notna(), np.nan).astype(float)
         elif kind in ("date", "datetime", "datetime64"):
-            column = pd.to_datetime(column, utc=True)
+            return _days(column)
         elif kind in ("timedelta", "timedelta64"):
             column = pd.to_timedelta(column)
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.start_time
     if column.dtype.kind == "M":
-        column = pd.to_datetime(column, utc=True).astype("datetime64[us, UTC]") - pd.Timestamp(0, tz="UTC")
+        column = column if column.dt.tz is None else column.dt.tz_convert(None)
+        stamps = column.astype("datetime64[us]").to_numpy()
+        return (stamps - np.datetime64(0, "us")) / np.timedelta64(1, "D")
     if column.dtype.kind == "m":
         column = column.astype("timedelta64[us]") / pd.Timedelta(days=1)
     if column.dtype.kind == "c":
@@ -126,6 +139,21 @@ def as_numbers(column: pd.Series, subject: str) -> Array | None:
     return numbers
 
 
+def _days(dates: pd.Series) -> Array:
+    """Date objects as days since 1970. One at a time, as pandas 2 converts none beyond the year 2262."""
+    codes, found = pd.factorize(dates)
+    stamps = np.array([pd.Timestamp(each).asm8 for each in found], dtype="datetime64[us]")
+    return np.r_[(stamps - np.datetime64(0, "us")) / np.timedelta64(1, "D"), np.nan][codes]
+
+
+def is_two_valued(seen: Array) -> bool:
+    return bool(((seen == seen.min()) | (seen == seen.max())).all())
+
+
+def is_single(dtype: Any) -> bool:
+    return dtype.kind == "f" and getattr(dtype, "itemsize", 8) == 4
+
+
 def learn(name: Hashable, column: pd.Series, counts: Array | None = None) -> tuple[Column, Array] | None:
     """Decide what kind of covariate this is, and parse it. A column that is wholly empty gives None.
 
@@ -142,10 +170,9 @@ def learn(name: Hashable, column: pd.Series, counts: Array | None = None) -> tup
             span = np.ptp(numbers) if is_integer else np.nan
             refuse_numeric_identifier(name, rows, span, is_integer, partial(_are_serial_numbers, numbers))
         if not gaps.any():
-            return Numeric(name), numbers
-        return Numeric(
-            name, np.average(numbers[~gaps], weights=None if counts is None else counts[~gaps])
-        ), numbers
+            return Numeric(name, single=is_single(column.dtype)), numbers
+        fill = np.average(numbers[~gaps], weights=None if counts is None else counts[~gaps])
+        return Numeric(name, fill, is_two_valued(numbers[~gaps]), is_single(column.dtype)), numbers
 
     refuse_too_many_levels(name, column)
     codes, labels = group_labels(column)
@@ -197,9 +224,9 @@ def refuse_text_that_is_no_category(subject: str, labels: list[Hashable]) -> Non
             f"{subject} holds dates as text, such as {dates[0]!r}. Convert it with "
             "pandas.to_datetime, or with .astype('category') if each date is a category."
         )
-    numbers = [label for label in labels if looks_like_number(key_of(label))]
-    if 2 * len(numbers) > len(labels):
-        others = [repr(label) for label in labels if not looks_like_number(key_of(label))]
+    numbers = [label for label in labels if looks_like_number(label)]
+    if 2 * len(numbers) > len(labels) and not are_codes(numbers):
+        others = [repr(label) for label in labels if not looks_like_number(label)]
         beside = f", beside {listing(others, most=3)}" if others else ""
         raise DataError(
             f"{subject} holds numbers as text, such as {max(numbers, key=lambda n: len(str(n)))!r}"

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from .._types import Array
-from ..errors import DataError, listing
+from ..errors import DataError, check_names, listing
 from ..partitions import Partitioned, is_partitioned, rowwise, summed
 from .chunks import chunks
 from .columns import Column, Numeric
@@ -30,12 +30,14 @@ class Covariates:
     #: How each of the user's columns was encoded, or None for an array of plain numbers.
     learned: tuple[Column, ...] | None = None
     index: pd.Index | None = None
-    #: The column sums of `values` where its memory is the caller's, to notice a later change.
+    #: The `checksum` of `values` where its memory is the caller's, to notice a later change.
     checksum: Array | None = None
     #: Each row's dose or arm, for features that involve the treatment.
     doses: Array | None = None
     #: Whether the rows stand for the product of the treatment's and the covariates' distributions.
     independent: bool = False
+    #: A copy of the user's frame, kept only for a target that is a function of it.
+    given: pd.DataFrame | None = None
 
     def __len__(self) -> int:
         return self.values.shape[0]
@@ -124,16 +126,23 @@ class Covariates:
             start += len(column.names)
         return pd.DataFrame(table, index=pd.RangeIndex(len(self)))
 
+    def observed(self, name: Hashable) -> pd.Series:
+        """One covariate, as numbers or categories, with its gaps left open."""
+        columns = np.flatnonzero([source == name for source in self.sources])
+        column = next(each for each in self.columns if each.name == name)
+        return pd.Series(column.observed(self.read(np.arange(len(self)), columns) + self.origin[columns]))
+
     def take(self, rows: Array) -> "Covariates":
         index = None if self.index is None else self.index[rows]
         doses = None if self.doses is None else self.doses[rows]
-        return replace(self, values=self.values[rows], index=index, checksum=None, doses=doses)
+        given = None if self.given is None else self.given.iloc[rows]
+        return replace(self, values=self.values[rows], index=index, checksum=None, doses=doses, given=given)
 
-    def without(self, columns: Array) -> "Covariates":
-        """Without the covariates that these columns belong to."""
-        dropped = {self.sources[j] for j in columns}
-        kept = np.flatnonzero([source not in dropped for source in self.sources])
-        learned = tuple(column for column in self.columns if column.name not in dropped)
+    def only(self, names: Sequence[Hashable]) -> "Covariates":
+        """With these covariates alone."""
+        check_names("covariate", names, dict.fromkeys(self.sources))
+        kept = np.flatnonzero([source in names for source in self.sources])
+        learned = tuple(column for column in self.columns if column.name in names)
         return replace(
             self, values=self.values[:, kept], origin=self.origin[kept], learned=learned, checksum=None
         )
@@ -142,12 +151,12 @@ class Covariates:
         return replace(self, doses=np.broadcast_to(doses, len(self)))
 
     def as_given(self) -> pd.DataFrame | Array:
-        """For a user's function: a frame if the covariates came as one, and otherwise an array."""
-        if self.index is not None:
-            return self.decoded().set_axis(self.index)
-        return self.decoded()[[column.name for column in self.columns]].to_numpy()
+        """For a user's function: a copy of their frame, or else an array with its gaps left open."""
+        if self.given is not None:
+            return self.given.copy()
+        return pd.DataFrame({each.name: self.observed(each.name) for each in self.columns}).to_numpy()
 
-    def encode(self, X: Any) -> "Covariates":
+    def encode(self, X: Any, remedy: str = "They need every one.") -> "Covariates":
         """New rows, encoded as these were."""
         X = as_pandas(X)
         names = [column.name for column in self.columns]
@@ -161,24 +170,14 @@ class Covariates:
                 return Covariates(table - self.origin, self.origin, self.learned)
             X = pd.DataFrame(table, columns=names)
         if absent := [repr(name) for name in names if name not in X.columns]:
-            raise DataError(f"The new rows lack the covariates {listing(absent)}. They need every one.")
+            raise DataError(f"The new rows lack the covariates {listing(absent)}. {remedy}")
         values = assemble([(column, column.parse(X[column.name])) for column in self.columns], len(X))
-        for j, name in enumerate(self.names):
-            if (
-                name != self.sources[j]
-                and name in X.columns
-                and isinstance(name, str)
-                and name.endswith("_missing")
-            ):
-                values[:, j] = X[name]  # A decoded frame carries its gaps as a column.
         if self.origin.any():
             values -= self.origin
         return Covariates(values, self.origin, self.learned, X.index)
 
     def check_unchanged(self) -> None:
-        if self.checksum is not None and not np.allclose(
-            column_sums(self.values), self.checksum, rtol=1e-10, atol=1e-10 * np.abs(self.checksum).max()
-        ):
+        if self.checksum is not None and not np.allclose(checksum(self.values), self.checksum, 1e-8, 0):
             raise DataError(
                 "X was changed in place after the weights were fitted. A large array is not copied, so "
                 "fit again, or pass X.copy() to fit."
@@ -198,9 +197,10 @@ def check_size(rows: int, width: int, subject: str, remedy: str) -> None:
         )
 
 
-def column_sums(values: Array) -> Array:
+def checksum(values: Array) -> Array:
+    """Sums under irregular weights, so that moving rows changes them as editing values does."""
     with np.errstate(invalid="ignore", over="ignore"):
-        return np.ones(len(values)) @ values
+        return (np.random.default_rng(0).random(len(values)) - 0.5) @ values
 
 
 def assemble(parsed: list[tuple[Column, Array]], rows: int) -> Array:

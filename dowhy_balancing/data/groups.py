@@ -12,6 +12,7 @@ from .columns import as_numbers
 from .frames import as_pandas
 from .labels import group_labels
 from .sample import Sample
+from .vectors import columns_of
 
 MAX_GROUPS = 200
 
@@ -19,7 +20,11 @@ MAX_GROUPS = 200
 def read_groups(sample: Sample, by: Any, bins: int) -> tuple[list[Hashable], dict[Hashable, Array]]:
     """The names of the columns, and the rows of each combination. Numbers with many values are binned."""
     by = as_pandas(by)
-    columns = dict(by.items()) if isinstance(by, pd.DataFrame) else {getattr(by, "name", None) or "group": by}
+    columns = (
+        columns_of(by, "subgroup column")
+        if isinstance(by, pd.DataFrame)
+        else {getattr(by, "name", None) or "group": by}
+    )
     coded = [
         _levels(pd.Series(sample.own_rows(each, "subgroup")), name, bins) for name, each in columns.items()
     ]

@@ -12,6 +12,9 @@ from .._types import Array
 
 _TRUTH = {"yes": 1, "true": 1, "no": 0, "false": 0}
 _NUMBER = re.compile(r"[-+−(]?\s?[$€£¥₹]?\s?[-+−]?[.,]?\d[\d.,' ]*(e[-+]?\d+)?\s?[$€£¥₹%]?\)?")
+_WHOLE = re.compile(r"-?\d+(\.0)?")
+#: More whole numbers than this, held as text, are more likely a measurement than the codes of a category.
+_MOST_CODES = 20
 _DATE = re.compile(r"\d{1,4}[-/.](\d{1,2}|[a-z]{3})[-/.]\d{1,4}([ t]\d.*)?")
 
 
@@ -23,8 +26,17 @@ def key_of(label: Hashable) -> Hashable:
     return _TRUTH.get(text, text)
 
 
-def looks_like_number(key: Hashable) -> bool:
-    return isinstance(key, Real) or (isinstance(key, str) and _NUMBER.fullmatch(key) is not None)
+def looks_like_number(label: Hashable) -> bool:
+    if isinstance(label, str):
+        return _NUMBER.fullmatch(" ".join(label.split()).casefold()) is not None
+    return isinstance(label, Real) and not isinstance(label, bool)
+
+
+def are_codes(numbers: list[Hashable]) -> bool:
+    """Whether labels that look like numbers are whole, and either few or padded with zeros."""
+    texts = [str(each).strip() for each in numbers]
+    padded = any(re.fullmatch(r"0\d+", text) for text in texts)
+    return (padded or len(texts) <= _MOST_CODES) and all(map(_WHOLE.fullmatch, texts))
 
 
 def looks_like_date(key: Hashable) -> bool:

@@ -25,6 +25,12 @@ def frame_for(
     labelled: bool, names: Sequence[Hashable] | None, columns: Array, covariates: Covariates
 ) -> pd.DataFrame:
     if labelled:
-        return covariates.decoded() if names is None else covariates.decoded()[list(names)]
+        frame, shown = covariates.decoded(), {covariates.sources[j] for j in columns}
+        for column in covariates.columns:
+            # The estimator may ask for a hidden covariate by name, so it is there but says nothing.
+            if column.name not in shown:
+                blank = np.zeros((len(frame), len(column.names)))
+                frame = frame.assign(**{str(name): each for name, each in column.decode(blank).items()})
+        return frame if names is None else frame[list(names)]
     values = covariates.read(np.arange(len(covariates)), columns) + covariates.origin[columns]
     return pd.DataFrame(values, columns=[str(covariates.names[j]) for j in columns])

@@ -1,7 +1,7 @@
 """Means and variances by arm, from one pass over blocks of rows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,6 +14,8 @@ from .covariates import Covariates
 
 #: Gives some functions of the listed rows, as a new array that the caller may overwrite.
 Reader = Callable[[Covariates, Array], Array]
+#: The relative error that a few sums leave, in double and in single precision.
+_ROUNDING = np.array([1e-14, 2e-7])
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,20 @@ class Moments:
             whole = self.overall_variance / np.where(self.binary, 1.0, 1 - concentration)
             chosen = np.where(chosen > 0, chosen, np.where(whole > 0, whole, np.inf))
         return np.sqrt(chosen)
+
+    def without_rounding(self, covariates: Covariates) -> "Moments":
+        """With no variance where a column varies only in its last digits, as a sum of shares does."""
+        rounding = _ROUNDING[np.zeros(covariates.width, dtype=int)]
+        if covariates.learned is not None:
+            single = [getattr(column, "single", False) for column in covariates.columns for _ in column.names]
+            rounding = _ROUNDING[np.array(single, dtype=int)]
+        noise = (rounding * (self.mean + covariates.origin)) ** 2
+        flat = self.variance <= noise
+        constant = flat.all(axis=0) & (np.ptp(self.mean, axis=0) ** 2 <= noise[0])
+        mean = np.where(constant, self.mean[0], self.mean)
+        return replace(
+            self, mean=mean, variance=np.where(flat, 0.0, self.variance), binary=self.binary | constant
+        )
 
 
 class _Tally(NamedTuple):

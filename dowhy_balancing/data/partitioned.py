@@ -1,7 +1,7 @@
 """A sample whose rows stay in Dask's partitions. Only a few numbers for each row are kept between passes."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import itemgetter
@@ -15,10 +15,11 @@ from ..errors import DataError
 from ..partitions import Partitioned, PartitionedArray, refusal
 from .covariates import Covariates
 from .lazy import fingerprint, in_step, joined, located, split, verified
-from .sample import Sample, Selection, cluster_codes, refuse_among_covariates, select_rows
+from .leakage import refuse_among_covariates
+from .sample import Sample, Selection, cluster_codes, select_rows
 from .survey import Labels, count_labels, covariates_from, pooled_labels, survey
 from .treatment import Treatment, read_treatment
-from .vectors import describe
+from .vectors import describe, numbers_of
 
 #: The most clusters. The client holds a few numbers for each.
 MAX_CLUSTERS = 5_000_000
@@ -55,17 +56,17 @@ class PartitionedSample(Sample):
         parts = Partitioned(itemgetter(-1), Partitioned(verified, together, self.prints))
         return PartitionedArray(located, self.positions, method, self.local, parts, *options, keep=True)
 
-    def outcome(self, y: Any, allow_gaps: bool = False) -> Array:
-        values = self._each(Sample.outcome, y, "outcome", allow_gaps)
+    def outcome(self, y: Any) -> Array:
+        values = self._each(_outcome, y, "outcome")
         values.sum()  # Bad values are refused now.
+        refuse_among_covariates("outcome", y, values, self.covariates)
         return values
 
     def numbers(self, values: Any, role: str, subject: str) -> Array:
         return self._each(Sample.numbers, values, role, role, subject)
 
-    def observed_on(self, *outcomes: Any) -> Sample:
-        gaps = sum(np.count_nonzero(np.isnan(self.outcome(y, allow_gaps=True))) for y in outcomes)
-        return self.reread(outcomes) if gaps else self
+    def without(self, gaps: Array, outcomes: Sequence[Any]) -> Sample:
+        return self.reread(tuple(outcomes))
 
     def _cluster_codes(self, cluster: Any) -> tuple[Any, str]:
         vector = self._each(Sample.own_rows, cluster, "cluster", "cluster")
@@ -86,9 +87,9 @@ def read_partitioned(
     treatment_value: Hashable,
     control_value: Hashable,
     treatment_type: str,
-    missing: str,
+    missing: str | None,
     outcomes: tuple[Any, ...] = (),
-) -> PartitionedSample:
+) -> Sample:
     """As `read_sample`, in one pass. Rows that lack any of `outcomes` are left out."""
     weighted = sample_weight is not None
     inputs = [
@@ -108,7 +109,6 @@ def read_partitioned(
     # A few rows of each value give the same arms, and the same errors, as all of them would.
     digest = arms.values.repeat(arms.counts.clip(max=100))
     subject = describe("treatment", digest)
-    refuse_among_covariates(digest, subject, schema)
     treatment = read_treatment(digest, subject, treatment_value, control_value, treatment_type)
     if treatment.doses is not None:
         raise refusal(f"{subject} is continuous. A dose")
@@ -122,7 +122,8 @@ def read_partitioned(
     values.shape = (len(weights), schema.width)
     left_out: Counter[str] = sum((each["left out"] for each in found), Counter())
     settings = X, t, sample_weight, treatment_value, control_value, treatment_type, missing
-    return PartitionedSample(
+    refuse_among_covariates("treatment", t, codes, replace(schema, values=values))
+    sample = PartitionedSample(
         replace(schema, values=values),
         replace(treatment, codes=codes),
         weights,
@@ -135,9 +136,15 @@ def read_partitioned(
         local=local,
         reread=partial(read_partitioned, *settings),
     )
+    return sample.checked() if weighted else sample
 
 
-def _select(parts: tuple[Any, ...], weighted: bool, missing: str) -> Selection:
+def _outcome(local: Sample, y: Any) -> Array:
+    vector = local.own_rows(y, "outcome")
+    return numbers_of(vector, describe("outcome", vector))
+
+
+def _select(parts: tuple[Any, ...], weighted: bool, missing: str | None) -> Selection:
     X, t, *outcomes = parts
     sample_weight = outcomes.pop(0) if weighted else None
     if not isinstance(X, np.ndarray | pd.DataFrame | pd.Series):

@@ -16,6 +16,17 @@ RowFunction = Callable[[Covariates, Array], Array]
 
 
 @dataclass(frozen=True)
+class Tilt:
+    """Shares that were fitted to give some features a target's means, whatever rows were sampled."""
+
+    #: Those features on the sample's rows, after a constant and less the target's means; and their penalties.
+    features: Array
+    ridge: Array
+    #: The same on the target's own rows, times their shares, where they are a sample.
+    outside: Array | None = None
+
+
+@dataclass(frozen=True)
 class Population:
     """Rows of `covariates`, with shares that sum to one."""
 
@@ -29,8 +40,10 @@ class Population:
     #: Whether the rows are the sample's own, and if not, whether they are themselves a sample.
     internal: bool = True
     sampled: bool = True
-    #: Functions of the rows whose population means are known, and so carry no sampling error.
-    known: Array | None = None
+    #: How the shares were fitted to a description of the population, if they were.
+    tilt: Tilt | None = None
+    #: Each row's part in the sampling error, where that is not its share, as for overlap weights.
+    influence_shares: Array | None = None
 
     @classmethod
     def of(cls, sample: Sample, arm: int | None = None) -> "Population":
@@ -53,8 +66,15 @@ class Population:
 
     def influence(self, values: Array) -> Array:
         """Each row's contribution to the sampling error of the mean of `values`."""
-        centred = values - self.shares @ values
-        if self.known is not None:
-            roots = np.sqrt(self.shares)
-            centred = centred - self.known @ np.linalg.lstsq(self.known * roots[:, None], centred * roots)[0]
-        return self.shares * centred * self.sampled
+        shares = self.shares if self.influence_shares is None else self.influence_shares
+        return shares * (values - shares @ values) * self.sampled
+
+    def by_sample(self, influence: Array) -> tuple[Array | None, Array | None]:
+        """Splits `influence` between the sample's rows and those of an outside sample."""
+        if self.tilt is None:
+            return (influence, None) if self.internal else (None, influence)
+        features, outside = self.tilt.features, self.tilt.outside
+        hessian = (features.T * self.shares) @ features + np.diag(self.tilt.ridge)
+        slopes = np.linalg.lstsq(hessian, influence @ features, rcond=1e-12)[0]
+        own = influence - self.shares * (features @ slopes)
+        return own, None if outside is None else outside[:, 1:] @ slopes[1:]

@@ -10,9 +10,10 @@ from scipy import sparse
 
 from .._types import Array
 from ..errors import DataError, listing
-from .columns import Column, learn
-from .covariates import Covariates, assemble, column_sums
+from .columns import Column, Numeric, is_single, learn
+from .covariates import Covariates, assemble, checksum
 from .frames import as_pandas
+from .vectors import columns_of
 
 #: A float array larger than this is read in place. Smaller ones are copied.
 _SHARED_ABOVE_BYTES = 1 << 24
@@ -44,9 +45,11 @@ def read_covariates(X: Any) -> Covariates:
         )
     if values.dtype.kind in "biuf" and not np.ma.is_masked(X):
         numbers = values.astype(float, copy=values.nbytes <= _SHARED_ABOVE_BYTES)
-        sums = column_sums(numbers)
-        if np.isfinite(sums).all():
-            return _recentred(numbers, None, None, sums if numbers is values else None)
+        sums = checksum(numbers) if numbers is values else None
+        if np.isfinite(numbers if sums is None else sums).all():
+            names = range(values.shape[1])
+            columns = tuple(Numeric(f"x{j}", single=True) for j in names) if is_single(values.dtype) else None
+            return _recentred(numbers, columns, None, sums)
     frame = pd.DataFrame(X if np.ma.is_masked(X) else values)
     return _read_frame(frame.set_axis([f"x{j}" for j in range(frame.shape[1])], axis=1), None)
 
@@ -64,15 +67,8 @@ def _read_sparse(X: Any) -> Covariates:
 
 
 def _read_frame(frame: pd.DataFrame, index: pd.Index | None) -> Covariates:
-    refuse_repeated_names(frame)
-    found = {name: learn(name, column) for name, column in frame.items()}
+    found = {name: learn(name, column) for name, column in columns_of(frame, "covariate").items()}
     return encoded(usable(found) if len(frame) else [], len(frame), index)
-
-
-def refuse_repeated_names(frame: pd.DataFrame) -> None:
-    if not frame.columns.is_unique:
-        repeated = listing(map(repr, frame.columns[frame.columns.duplicated()].unique()))
-        raise DataError(f"More than one covariate is named {repeated}. Give each column its own name.")
 
 
 def usable(found: dict[Hashable, tuple[Column, Array] | None]) -> list[tuple[Column, Array]]:
@@ -86,7 +82,7 @@ def encoded(parsed: list[tuple[Column, Array]], rows: int, index: pd.Index | Non
 
 
 def _recentred(
-    values: Array, columns: tuple[Column, ...] | None, index: pd.Index | None, checksum: Array | None
+    values: Array, columns: tuple[Column, ...] | None, index: pd.Index | None, sums: Array | None
 ) -> Covariates:
     """Move columns that lie far from zero (years, timestamps), so that no later sum loses digits."""
     origin = np.zeros(values.shape[1])
@@ -96,5 +92,5 @@ def _recentred(
         far = np.abs(first) > 1000 * np.where(spread > 0, spread, 1.0)
         if far.any():
             origin[far] = first[far]
-            values, checksum = values - origin, None
-    return Covariates(values, origin, columns, index, checksum)
+            values, sums = values - origin, None
+    return Covariates(values, origin, columns, index, sums)

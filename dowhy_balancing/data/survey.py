@@ -1,6 +1,7 @@
 """Learns how to encode partitioned covariates, from a digest of each partition."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,9 +9,18 @@ import pandas as pd
 
 from .._types import Array
 from ..errors import DataError
-from .columns import as_numbers, learn, refuse_numeric_identifier, refuse_too_many_levels
+from .columns import (
+    Numeric,
+    as_numbers,
+    is_single,
+    is_two_valued,
+    learn,
+    refuse_numeric_identifier,
+    refuse_too_many_levels,
+)
 from .covariates import Covariates
-from .reading import encoded, refuse_repeated_names, usable
+from .reading import encoded, usable
+from .vectors import columns_of
 
 
 class Labels(NamedTuple):
@@ -28,6 +38,8 @@ class _Digest(NamedTuple):
     ends: tuple[float, ...] = ()
     #: Whether the values are whole numbers, and all different.
     unique: bool = False
+    two_valued: bool = False
+    single: bool = False
 
 
 class Survey(NamedTuple):
@@ -58,8 +70,7 @@ def survey(X: Any) -> Survey:
     frame = pd.DataFrame(X, copy=False)
     if isinstance(X, np.ndarray):
         frame = frame.add_prefix("x")
-    refuse_repeated_names(frame)
-    digests = {name: _digest(name, column) for name, column in frame.items()}
+    digests = {name: _digest(name, column) for name, column in columns_of(frame, "covariate").items()}
     return Survey(digests, frame.iloc[:: len(frame) // 16 + 1].copy(), not isinstance(X, np.ndarray))
 
 
@@ -75,7 +86,7 @@ def _digest(name: Hashable, column: pd.Series) -> _Digest:
     labels = Labels(pd.Series([seen.mean(), np.nan])[counts > 0], counts[counts > 0])
     ends = seen.min(), seen.max()
     unique = ends[1] - ends[0] >= len(numbers) - 1 and not (numbers % 1).any() and column.is_unique
-    return _Digest(labels, column.dtype.kind, ends, unique)
+    return _Digest(labels, column.dtype.kind, ends, unique, is_two_valued(seen), is_single(column.dtype))
 
 
 def covariates_from(surveys: list[Survey]) -> Covariates:
@@ -105,4 +116,10 @@ def _learn(name: Hashable, digests: list[_Digest], is_frame: bool) -> Any:
         rows, span = int(labels.counts.sum()), float(np.ptp([each.ends for each in numeric]))
         unique = span >= rows - 1 and all(each.unique for each in digests)
         refuse_numeric_identifier(name, rows, span, numeric[0].kind != "f", lambda: unique)
-    return learn(name, labels.values, labels.counts)
+    found = learn(name, labels.values, labels.counts)
+    if not (numeric and found and isinstance(found[0], Numeric)):
+        return found
+    two_valued = all(each.two_valued for each in numeric) and is_two_valued(
+        np.ravel([each.ends for each in numeric])
+    )
+    return replace(found[0], two_valued=two_valued and found[0].has_gaps, single=numeric[0].single), found[1]

@@ -47,25 +47,29 @@ class Treatment:
         """The treated and the control arm."""
         labels, high, low = self.labels, self.treatment_value, self.control_value
         treated, control = self._find(high), self._find(low)
-        if len(labels) == 2:
-            # Naming one arm names the other. A default names nothing: in a treatment coded 1 and 2, the
-            # default treatment_value=1 may well be the control.
-            if treated is not None and control is None and low == 0 and high != 1:
-                control = 1 - treated
-            if control is not None and high == 1 and low != 0 and treated in (None, control):
-                treated = 1 - control
         if treated is None or control is None or treated == control:
-            doses = (
-                ', or set treatment_type="continuous"'
-                if len(labels) > 2 and isinstance(labels[0], Real)
-                else ""
-            )
             raise DataError(
                 f"{self.subject} has the values {listing(map(repr, labels))}, but treatment_value={high!r} "
                 f"and control_value={low!r}. Say which arm is which, as in "
-                f"treatment_value={labels[-1]!r}, control_value={labels[0]!r}{doses}."
+                f"treatment_value={labels[-1]!r}, control_value={labels[0]!r}.{self.count_hint}"
             )
         return treated, control
+
+    @property
+    def count_hint(self) -> str:
+        """A sentence for the errors about arms that may have been meant as amounts."""
+        amounts = len(self.labels) > 2 and isinstance(self.labels[0], Real)
+        return ' If the treatment is a count or a dose, set treatment_type="continuous".' * amounts
+
+    def comparing(self, high: Hashable | None, low: Hashable | None) -> "Treatment":
+        """With these treated and control values. None is 1 or 0, unless the other names one of two arms."""
+        if len(self.labels) == 2 and (high is None) != (low is None):
+            named = self._find(low if high is None else high)
+            if named is not None:
+                high, low = (self.labels[1 - named], low) if high is None else (high, self.labels[1 - named])
+        return replace(
+            self, treatment_value=1 if high is None else high, control_value=0 if low is None else low
+        )
 
     @property
     def treated(self) -> int:
@@ -78,10 +82,8 @@ class Treatment:
     def describe(self, arm: int) -> str:
         if self.doses is not None:
             return "observed"
-        if len(self.labels) == 2 and {self._find(self.treatment_value), self._find(self.control_value)} == {
-            0,
-            1,
-        }:
+        named = {self._find(self.treatment_value), self._find(self.control_value)}
+        if len(self.labels) == 2 and named == {0, 1}:
             return "treated" if arm == self.treated else "control"
         return repr(self.labels[arm])
 
@@ -110,7 +112,10 @@ class Treatment:
         for label, rows in zip(self.labels, self.arms, strict=True):
             if len(rows) < 2:
                 found = "a single row" if len(rows) else "no row"
-                raise DataError(f"{self.subject} is {label!r} in {found}. Each arm needs at least two rows.")
+                raise DataError(
+                    f"{self.subject} is {label!r} in {found}. Each arm needs at least two rows."
+                    + self.count_hint
+                )
         return self
 
     def _find(self, value: Hashable) -> int | None:
@@ -131,7 +136,11 @@ def read_treatment(
     if found is None:
         doses = numbers_of(vector, subject)
         codes = np.zeros(len(doses), dtype=np.int8)
-        return Treatment(subject, codes, (None,), treatment_value, control_value, doses).checked()
+        return (
+            Treatment(subject, codes, (None,), doses=doses)
+            .comparing(treatment_value, control_value)
+            .checked()
+        )
     codes, labels = found
     if len(labels) < 2:
         state = f"is {labels[0]!r} in every row" if labels else "has no rows"
@@ -145,8 +154,9 @@ def read_treatment(
     if len(labels) > len(codes) / 2:
         raise DataError(
             f"{subject} has {len(labels):,} values in {len(codes):,} rows. Each arm needs at least two rows."
+            + Treatment(subject, codes, tuple(labels)).count_hint
         )
-    return Treatment(subject, codes, tuple(labels), treatment_value, control_value).checked()
+    return Treatment(subject, codes, tuple(labels)).comparing(treatment_value, control_value).checked()
 
 
 def missing_treatment(vector: pd.Series | Array) -> Array:

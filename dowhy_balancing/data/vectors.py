@@ -1,15 +1,21 @@
 """Inputs with one value for each row: outcomes and sampling weights."""
 
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._types import Array
-from ..errors import DataError
+from ..errors import DataError, listing
 from .columns import as_numbers
 from .frames import as_pandas
 from .labels import group_labels, key_of
+
+_OTHER_INDEX = (
+    "{} has another index than {}, so their rows may not match. Align them with .loc, or pass .to_numpy() "
+    "to match rows by position."
+)
 
 
 def describe(role: str, vector: Any) -> str:
@@ -37,11 +43,53 @@ def aligned(vector: Any, role: str, rows: int, index: pd.Index | None) -> pd.Ser
     if len(vector) != rows:
         raise DataError(f"{subject} has {len(vector):,} rows but X has {rows:,}. Take both from one table.")
     if index is not None and isinstance(vector, pd.Series) and not vector.index.equals(index):
-        raise DataError(
-            f"{subject} has another index than X, so their rows may not match. Align it with "
-            ".loc[X.index], or pass .to_numpy() to match rows by position."
-        )
+        raise DataError(_OTHER_INDEX.format(subject, "X"))
     return vector
+
+
+def common_index(inputs: Mapping[str, Any], index: pd.Index | None = None) -> pd.Index | None:
+    """The index of the first of `inputs` that has one, after checking that the others do not contradict it.
+
+    This is for rows that match by position, as beside an array. An index that only counts the rows agrees
+    with any other, unless that has the same labels in another order. `index` is from an earlier call.
+    """
+    for role, each in inputs.items():
+        if not isinstance(each, pd.Series | pd.DataFrame):
+            continue
+        if index is not None and len(index) == len(each) and not each.index.equals(index):
+            counted = pd.RangeIndex(len(index))
+            if not (counted.equals(index) or counted.equals(each.index)) or set(index) == set(each.index):
+                raise DataError(
+                    _OTHER_INDEX.format(describe(role, each if each.ndim == 1 else None), "the other inputs")
+                )
+        if index is None or index.equals(pd.RangeIndex(len(index))):
+            index = each.index
+    return index
+
+
+def in_order_of(index: pd.Index, result: Any, subject: str) -> Any:
+    """What a user's function returned for the rows of `index`. A Series is put back in their order."""
+    if not isinstance(result, pd.Series) or len(result) != len(index) or result.index.equals(index):
+        return result
+    if index.is_unique and index.isin(result.index).all():
+        if not result.index.equals(pd.RangeIndex(len(index))):
+            return result.loc[index]
+    elif result.index.equals(pd.RangeIndex(len(index))):
+        return result
+    raise DataError(
+        f"{subject} returned a Series with another index than its data, so their rows may not match. "
+        "Keep the index, or return .to_numpy() to match rows by position."
+    )
+
+
+def columns_of(table: Any, role: str) -> dict[Hashable, Any]:
+    """The columns of a frame by name, or of an array by number."""
+    if not hasattr(table, "columns"):
+        return dict(enumerate(np.transpose(table)))
+    if not table.columns.is_unique:
+        repeated = listing(map(repr, table.columns[table.columns.duplicated()].unique()))
+        raise DataError(f"More than one {role} is named {repeated}. Give each column its own name.")
+    return dict(table.items())
 
 
 def numbers_of(vector: pd.Series | Array, subject: str) -> Array:

@@ -10,12 +10,11 @@ from ..partitions import rowwise
 
 
 def arm_means(sample: Sample, weights: Array | None) -> Array:
-    """The mean of each column (the last axis) in the treated and in the controls; None is before
-    weighting."""
+    """The mean observed value of each column, in the treated and in the controls. None is unweighted."""
     treatment = sample.treatment
     if weights is None:
-        return sample.moments.mean[list(treatment.compared)]
-    return arm_shares(sample, [weights]) @ sample.covariates.values
+        return sample.gaps.means(sample.moments.mean[list(treatment.compared)])
+    return sample.gaps.means(arm_shares(sample, [weights]) @ sample.covariates.values)
 
 
 def arm_shares(sample: Sample, weightings: Sequence[Array]) -> Array:
@@ -34,7 +33,7 @@ def _stacked(like: Array, pairs: list[tuple[Array, Array]]) -> Array:
 
 
 def standardised(sample: Sample, means: Array, focal: int | None) -> Array:
-    return (means[0] - means[1]) / sample.moments.unit(focal)
+    return (means[0] - means[1]) / sample.unit(focal)
 
 
 def imbalance(sample: Sample, weights: Array | None, focal: int | None) -> Array:
@@ -44,5 +43,17 @@ def imbalance(sample: Sample, weights: Array | None, focal: int | None) -> Array
         return standardised(sample, arm_means(sample, weights), focal)
     before = sample.weights / sample.weights.sum()
     shares = before if weights is None else weights / weights.sum()
-    covariance = (shares * (doses - shares @ doses)) @ sample.covariates.values
-    return covariance / (np.sqrt(before @ (doses - before @ doses) ** 2) * sample.moments.overall_unit)
+    centred, gaps, values = doses - shares @ doses, sample.gaps, sample.covariates.values
+    covariance, spread = (
+        (shares * centred) @ values,
+        np.full(values.shape[1], before @ (doses - before @ doses) ** 2),
+    )
+    unit = sample.moments.overall_unit.copy()
+    if len(gaps):
+        means, flags = shares @ values, gaps.columns + 1
+        shift = gaps.means(means)[gaps.columns] - gaps.fill
+        covariance[gaps.columns] = (covariance[gaps.columns] + covariance[flags] * shift) / gaps.seen(means)
+        for column, moments in zip(gaps.columns, sample.observed_moments, strict=True):
+            seen = before * (1 - sample.covariates.column(column + 1))
+            unit[column], spread[column] = moments.overall_unit[0], np.cov(doses, aweights=seen, ddof=0)
+    return covariance / (np.sqrt(np.where(spread > 0, spread, np.inf)) * unit)

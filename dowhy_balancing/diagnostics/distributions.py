@@ -1,6 +1,6 @@
-"""Balance beyond the mean: variance ratios and Kolmogorov–Smirnov distances."""
+"""Balance beyond the mean: variance ratios and Kolmogorov–Smirnov distances, on observed values."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -16,46 +16,64 @@ _GRID = 8192
 
 def compare_distributions(sample: Sample, weightings: Sequence[Array]) -> tuple[Array, Array]:
     """Treated against controls, under each set of weights (the first axis), for each column (the second)."""
-    covariates, moments = sample.covariates, sample.moments
+    covariates, moments, gaps = sample.covariates, sample.moments, sample.gaps
     shares = arm_shares(sample, weightings)
-    sums = _powers(covariates, shares, moments.overall_mean, moments.overall_unit)
-    first, second, concentration = (each.reshape(len(weightings), 2, -1) for each in sums)
-    variance = (second - first**2) / np.maximum(1 - concentration, 1e-12)
-    variance[variance < 1e-12] = 0.0
+    first, second, concentration = _powers(covariates, shares, moments.overall_mean, gaps.columns)
+    means, variance = first + moments.overall_mean, second - first**2
+    seen = gaps.seen(means)
+    variance[:, gaps.columns] = gaps.variances(means, variance)
+    concentration[:, gaps.columns] /= seen**2
+    variance /= moments.overall_unit**2
+    variance = np.where(variance < 1e-12, 0.0, variance / np.maximum(1 - concentration, 1e-12))
     with np.errstate(divide="ignore", invalid="ignore"):
-        ratios = np.where(variance[:, 0] == variance[:, 1], 1.0, variance[:, 0] / variance[:, 1])
+        ratios = np.where(variance[::2] == variance[1::2], 1.0, variance[::2] / variance[1::2])
 
+    observed, varies = dict(zip(gaps.columns.tolist(), seen.T, strict=True)), moments.overall_variance > 0
     if is_partitioned(covariates):
         grids = [thinned(*each, _GRID)[0] for each in sketched(covariates.values, sample.weights, _GRID // 4)]
-        return ratios, np.abs(_gaps_on(grids, covariates.values, shares)).max(axis=1, initial=0.0).T
+        return ratios, np.abs(_gaps_on(grids, covariates, shares, observed)).max(
+            axis=1, initial=0.0
+        ).T * varies
 
-    # A two-valued column needs no sorting. Its distance is the gap in the share of one value.
-    distances, signed = np.abs(first[:, 0] - first[:, 1]), _signed(shares)
-    for column, values in enumerate(covariates.each_column(range(covariates.width))):
-        if moments.binary[column]:
-            distances[:, column] *= moments.overall_variance[column] ** 0.5 / (np.ptp(values) or 1.0)
+    distances = np.abs(first[::2] - first[1::2])
+    for column, (values, signed) in enumerate(_signed_columns(covariates, shares, observed)):
+        if moments.binary[column] and column not in observed:
+            distances[:, column] /= np.ptp(values) or 1.0  # The gap in one value's share needs no sorting.
             continue
-        ordered, gaps = _running_gaps(values, signed)
-        gaps[:-1][ordered[1:] == ordered[:-1]] = 0.0
-        distances[:, column] = [max(each.max(), -each.min()) for each in gaps.T]
-    return ratios, distances
+        ordered, running = _running_gaps(values, signed)
+        running[:-1][ordered[1:] == ordered[:-1]] = 0.0
+        distances[:, column] = [max(each.max(), -each.min()) for each in running.T]
+    return ratios, distances * varies
 
 
 @summed
-def _powers(covariates: Covariates, shares: Array, centre: Array, unit: Array) -> tuple[Array, Array, Array]:
-    first, second = np.zeros((2, len(shares), covariates.width))
+def _powers(covariates: Covariates, shares: Array, centre: Array, gappy: Array) -> tuple[Array, Array, Array]:
+    """Each column's first two moments about `centre`, and the sum of squared shares where it is observed."""
+    first, second, concentration = np.zeros((3, len(shares), covariates.width))
+    concentration += np.einsum("ij,ij->i", shares, shares)[:, None]
     everyone = np.arange(len(covariates))
     for part in chunks(len(everyone), covariates.width):
         block = covariates.read(everyone[part])
+        if len(gappy):
+            concentration[:, gappy] -= shares[:, part] ** 2 @ block[:, gappy + 1]
         block -= centre
         first += shares[:, part] @ block
         block *= block
         second += shares[:, part] @ block
-    return first / unit, second / unit**2, np.einsum("ij,ij->i", shares, shares)
+    return first, second, concentration
 
 
-def _signed(shares: Array) -> Array:
-    return np.ascontiguousarray((shares[::2] - shares[1::2]).T)
+def _signed_columns(
+    covariates: Covariates, shares: Array, observed: dict[int, Array]
+) -> Iterator[tuple[Array, Array]]:
+    """Each column, with the treated's shares less the controls'. `observed` totals those with gaps."""
+    whole = np.ascontiguousarray((shares[::2] - shares[1::2]).T)
+    for column, values in enumerate(covariates.each_column(range(covariates.width))):
+        if column in observed:
+            own = shares * (1 - covariates.column(column + 1)) / observed[column][:, None]
+            yield values, (own[::2] - own[1::2]).T
+        else:
+            yield values, whole
 
 
 def _running_gaps(values: Array, signed: Array) -> tuple[Array, Array]:
@@ -66,11 +84,10 @@ def _running_gaps(values: Array, signed: Array) -> tuple[Array, Array]:
 
 
 @summed
-def _gaps_on(grids: list[Array], matrix: Array, shares: Array) -> Array:
-    signed = _signed(shares)
-    found = np.zeros((len(grids), _GRID, signed.shape[1]))
-    for table, grid, values in zip(found, grids, matrix.T, strict=True):
-        ordered, gaps = _running_gaps(values, signed)
+def _gaps_on(grids: list[Array], covariates: Covariates, shares: Array, observed: dict[int, Array]) -> Array:
+    found = np.zeros((len(grids), _GRID, len(shares) // 2))
+    for table, grid, column in zip(found, grids, _signed_columns(covariates, shares, observed), strict=True):
+        ordered, gaps = _running_gaps(*column)
         passed = np.searchsorted(ordered, grid, "right")
         table[: len(grid)][passed > 0] = gaps[passed[passed > 0] - 1]
     return found

@@ -1,17 +1,20 @@
 """The balance table, for any weights."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._types import Array
-from ..data import Covariates, Sample, read_covariates
-from ..data.columns import Numeric
+from ..data import Sample, read_covariates
+from ..data.columns import learn
 from ..data.frames import as_pandas
 from ..data.groups import read_groups
+from ..data.reading import encoded
+from ..data.vectors import columns_of
 from ..errors import DataError
 from ..features import as_blocks
 from ..features.reference import Reference
@@ -26,15 +29,26 @@ def full_table(
     """One row for each column and each `extra` term, within each subgroup of `by`."""
     if is_partitioned(sample.covariates) and not (extra is None and by is None):
         raise refusal("A balance table with `extra` or `by`")
-    samples = [sample, *([] if extra is None else [_with_extra(sample, extra)])]
+    if isinstance(extra := as_pandas(extra), pd.DataFrame | pd.Series):
+        columns = columns_of(pd.DataFrame(extra), "extra column")
+        frame = pd.DataFrame({name: sample.own_rows(each, "extra column") for name, each in columns.items()})
+        others, unwanted = [replace(sample, covariates=read_covariates(frame))], []
+    else:
+        others = [] if extra is None else [_with_features(sample, extra)]
+        unwanted = [each.covariates.names[j + 1] for each in others for j in each.gaps.columns]
+
+    def within(part: Callable[[Sample], Sample], rows: Array | slice) -> pd.DataFrame:
+        own = {name: each if by is None else each[rows] for name, each in weights.items()}
+        first, *more = (_table(part(each), own, focal) for each in (sample, *others))
+        return pd.concat([first, *(each[~each.index.isin([*first.index, *unwanted])] for each in more)])
+
     if by is None:
-        return _joined([_table(each, weights, focal) for each in samples])
+        return within(lambda each: each, slice(None))
     names, groups = read_groups(sample, by, 5)
     tables = {}
     for label, rows in groups.items():
-        within = {name: each[rows] for name, each in weights.items()}
         try:
-            tables[label] = _joined([_table(each.take(rows), within, focal) for each in samples])
+            tables[label] = within(partial(Sample.take, rows=rows), rows)
         except DataError as error:
             raise DataError(f"In the subgroup {label!r}: {error}") from None
     return pd.concat(tables, names=[*names, "covariate"])
@@ -48,10 +62,6 @@ def read_other_weights(sample: Sample, weights: Any) -> dict[str, Array]:
             raise ValueError("The name 'before' is taken by the unweighted columns. Choose another.")
         found[str(name)] = sample.numbers(each, "weight", f"The weight {name!r}")
     return found
-
-
-def _joined(tables: list[pd.DataFrame]) -> pd.DataFrame:
-    return pd.concat([tables[0], *(each[~each.index.isin(tables[0].index)] for each in tables[1:])])
 
 
 def _table(sample: Sample, weights: Mapping[str, Array], focal: int | None) -> pd.DataFrame:
@@ -76,20 +86,15 @@ def _table(sample: Sample, weights: Mapping[str, Array], focal: int | None) -> p
     return pd.DataFrame(table, index=pd.Index(covariates.names, name="covariate", tupleize_cols=False))
 
 
-def _with_extra(sample: Sample, extra: Any) -> Sample:
-    """The sample with other columns for covariates: the user's own, or features of the covariates."""
-    extra = as_pandas(extra)
-    if isinstance(extra, pd.DataFrame | pd.Series):
-        frame = pd.DataFrame(extra)
-        return replace(
-            sample,
-            covariates=read_covariates(
-                pd.DataFrame(
-                    {name: sample.own_rows(column, "extra column") for name, column in frame.items()}
-                )
-            ),
-        )
-    expansions = [block.fit(Reference(sample)) for block in as_blocks(extra)]
-    values = np.hstack([each.read(sample.covariates, np.arange(len(sample))) for each in expansions])
-    names: list[Hashable] = [name for each in expansions for name, _ in each.labels()]
-    return replace(sample, covariates=Covariates(values, np.zeros(len(names)), tuple(map(Numeric, names))))
+def _with_features(sample: Sample, extra: Any) -> Sample:
+    """The sample with features for covariates. A feature has a gap wherever a covariate of it does."""
+    covariates, columns = sample.covariates, []
+    flags = {covariates.names[j]: covariates.column(j + 1) == 1 for j in sample.gaps.columns}
+    for expansion in (block.fit(Reference(sample)) for block in as_blocks(extra)):
+        for (name, sources), values in zip(
+            expansion.labels(), expansion.read(covariates, sample.rows).T, strict=True
+        ):
+            if name not in covariates.names:
+                gaps = np.any([flags[each] for each in sources if each in flags], axis=0)
+                columns.append(learn(name, pd.Series(np.where(gaps, np.nan, values)), np.ones(len(values))))
+    return replace(sample, covariates=encoded([each for each in columns if each], len(sample), None))

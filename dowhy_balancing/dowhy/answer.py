@@ -1,5 +1,6 @@
 """What an estimator found, and the estimate that DoWhy hands to the user."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +8,10 @@ from typing import Any
 
 import pandas as pd
 from dowhy.causal_estimator import CausalEstimate
+from dowhy.utils.api import parse_state
 
+from ..errors import BalanceWarning
+from ..estimands import ATE, Contrast, resolve_target
 from ..inference.effect import Effect
 from ..inference.effects import Effects
 from .question import Question
@@ -21,7 +25,7 @@ class Answer:
     question: Question
     #: The fitted model, such as a `BalancingWeights`.
     model: Any
-    #: Has `value` and `unadjusted`.
+    #: Has `value`, `unadjusted` and `null`.
     estimate: Any
     #: A refuter never asks for the interval, which costs more than the estimate.
     infer: Callable[[], Effect]
@@ -29,10 +33,15 @@ class Answer:
     subgroups: tuple[Effects | None] | None = None
     bootstrap: Any = None
     bootstrap_null: Any = None
+    #: Whether the value is a risk ratio or an odds ratio.
+    is_ratio: bool = False
 
     @cached_property
     def effect(self) -> Effect:
         return self.infer()
+
+    def null(self) -> float:
+        return self.estimate.null
 
 
 class BalancingEstimate(CausalEstimate):
@@ -63,7 +72,7 @@ class BalancingEstimate(CausalEstimate):
     def conditional_estimates(self) -> pd.Series | None:
         """The values of `subgroup_effects`. A subgroup that cannot be balanced is NaN here."""
         effects = self.subgroup_effects
-        return None if effects is None else effects.to_frame()["estimate"]
+        return None if effects is None else _values(effects)
 
     @conditional_estimates.setter
     def conditional_estimates(self, _: Any) -> None:
@@ -76,7 +85,48 @@ class BalancingEstimate(CausalEstimate):
         effects = self.estimator._by_modifiers(names, num_quantiles)
         if effects is None:
             raise ValueError("This estimator or target has no effects by subgroup.")
-        return effects.to_frame()["estimate"]
+        return _values(effects)
+
+    def interpret(self, method_name: Any = None, **options: Any) -> None:
+        """DoWhy's sentence calls every estimate an increase in the mean outcome, which only some are."""
+        answer = self.estimator._answer
+        target = resolve_target(answer.question.target)
+        is_plain = (
+            isinstance(target, ATE) and not answer.is_ratio and "complete rows" not in answer.effect.title
+        )
+        for name in parse_state(method_name or self.estimator.interpret_method):
+            if name != "textual_effect_interpreter" or (
+                is_plain and self.target_estimand.identifier_method != "iv"
+            ):
+                super().interpret(name, **options)
+            else:
+                print(_sentence(answer, isinstance(target, Contrast)))
+
+
+def _sentence(answer: Answer, is_contrast: bool) -> str:
+    effect, question = answer.effect, answer.question
+    outcome, change = question.outcome.name, f"Changing the treatment [{question.treatment.name}]"
+    if answer.is_ratio:
+        risk = "odds" if "odds" in effect.title.rpartition(",")[2] else "expected value"
+        direction = "an increase" if effect.value > 1 else "a decrease"
+        return (
+            f"{effect.title}. {change} multiplies the {risk} of the outcome [{outcome}] by "
+            f"{effect.value:.4g}: {direction} of {abs(effect.value - 1):.1%}, where no effect is 1."
+        )
+    if is_contrast:
+        return f"{effect.title}. {change} changes the outcome [{outcome}] by {effect.value}."
+    return f"{effect.title}, for the outcome [{outcome}]: {effect.value}."
+
+
+def _values(effects: Effects) -> pd.Series:
+    if effects.failures:
+        (label, reason), *_ = effects.failures.items()
+        message = (
+            f"{len(effects.failures)} of {len(effects.index)} subgroups have no estimate, and are blank. For "
+            f"{label}: {reason} `subgroup_effects.failures` has every reason."
+        )
+        warnings.warn(message, BalanceWarning, stacklevel=3)
+    return effects.to_frame()["estimate"]
 
 
 def ours(estimate: Any, who: str) -> BalancingEstimate:

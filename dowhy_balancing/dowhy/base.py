@@ -3,7 +3,7 @@
 import copy
 import inspect
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Collection, Hashable
 from typing import Any, ClassVar
 
@@ -15,14 +15,21 @@ from ..errors import DataError, check_names, unknown_name
 from ..estimands import TargetPopulation
 from ..inference.effect import Effect
 from ..inference.effects import Effects
+from . import placebo
 from .answer import Answer, BalancingEstimate
-from .question import Question, ask
+from .placebo import RealisedEstimand
+from .question import Question
+from .resampling import Resampling
+from .rows import RowOptions
 
 _DOWHY_OPTIONS = [name for name in inspect.signature(CausalEstimator).parameters if name != "_"][1:]
 _KEEP: Any = object()
+_PER_ROW = ("sample_weight", "base_weight", "cluster")
+
+placebo.install()
 
 
-class PluginEstimator(CausalEstimator, ABC):
+class PluginEstimator(Resampling):
     """A subclass names its options and answers a `Question`."""
 
     OPTIONS: ClassVar[tuple[str, ...]]
@@ -42,6 +49,7 @@ class PluginEstimator(CausalEstimator, ABC):
         super().__init__(identified_estimand, **{k: v for k, v in keywords.items() if k in _DOWHY_OPTIONS})
         self.options = {name: value for name, value in keywords.items() if name in self.OPTIONS}
         self._is_refit = False
+        self._rows: RowOptions | None = None
         #: For a refit, the model of the estimate that is being refuted.
         self._earlier: Any = None
         self._effect_modifier_names: list[str] = []
@@ -64,7 +72,7 @@ class PluginEstimator(CausalEstimator, ABC):
         """For every combination of the modifiers, as DoWhy does; or for each alone, if there are too many."""
         assert self._answer is not None
         question, model = self._answer.question, self._answer.model
-        if isinstance(question.target, pd.DataFrame | TargetPopulation):
+        if isinstance(question.target, TargetPopulation):
             return None
         by = question.columns(names)
         cells = [
@@ -108,7 +116,7 @@ class PluginEstimator(CausalEstimator, ABC):
         self._check_estimand()
         estimand = copy.copy(self._target_estimand)  # Later calls change the shared one.
         snapshot = data if self._is_refit else data.copy()
-        question = ask(snapshot, estimand, self._treatment_value, self._control_value, self._target_units)
+        question = self._ask(snapshot, estimand, self._target_units)
         try:
             self._answer = self._respond(question)
         except DataError as error:
@@ -116,13 +124,15 @@ class PluginEstimator(CausalEstimator, ABC):
                 raise DataError(f"{error} {hint}") from None
             raise
 
+        realised = RealisedEstimand(self.construct_symbolic_estimator(estimand))
+        realised.null = self._answer.null
         estimate = self.ESTIMATE(
             data=data,
             treatment_name=estimand.treatment_variable,
             outcome_name=estimand.outcome_variable[0],
             estimate=self._answer.estimate.value,
             target_estimand=estimand,
-            realized_estimand_expr=self.construct_symbolic_estimator(estimand),
+            realized_estimand_expr=realised,
             control_value=self._control_value,
             treatment_value=self._treatment_value,
         )
@@ -132,11 +142,43 @@ class PluginEstimator(CausalEstimator, ABC):
         estimate.add_estimator(own)
         return estimate
 
+    def _ask(self, data: pd.DataFrame, estimand: Any, target: Any) -> Question:
+        if self._rows is None or not self._is_refit:
+            given = {name: self.options.get(name) for name in _PER_ROW}
+            self._rows = RowOptions.of(
+                data, given, [*estimand.treatment_variable, *estimand.outcome_variable]
+            )
+        # DoWhy's defaults cannot be told from a choice, unless that is made in `method_params`.
+        high, low = (
+            value if self.options.get(name) is not None or value != default else None
+            for name, value, default in (
+                ("treatment_value", self._treatment_value, 1),
+                ("control_value", self._control_value, 0),
+            )
+        )
+        return Question(
+            data,
+            estimand,
+            target,
+            high,
+            low,
+            self._adjusted(estimand, data),
+            self._effect_modifier_names,
+            self._rows.on(data),
+            self.options.get("missing") == "reweight",
+        ).resolved()
+
+    def _adjusted(self, estimand: Any, data: pd.DataFrame) -> list[Hashable]:
+        return list(estimand.get_adjustment_set() or [])
+
+    def _refit_value(self, question: Question) -> float:
+        return self.get_new_estimator_object(question.estimand)._respond(question).estimate.value
+
     def _agreed(self, option: str, given: Any, default: Any) -> Any:
         """A setting that may come as an argument of `estimate_effect` or in `method_params`."""
         if given is _KEEP:
             given = getattr(self, "_target_units" if option == "target" else f"_{option}")
-        if option not in self.options:
+        if self.options.get(option) is None:
             return given
         chosen = self.options[option]
         if isinstance(chosen, type(default)) and chosen == default:
@@ -184,15 +226,24 @@ class PluginEstimator(CausalEstimator, ABC):
         return data
 
     def construct_symbolic_estimator(self, estimand: Any) -> str:
-        covariates = "+".join(map(str, estimand.get_adjustment_set() or [])) or "nothing"
-        return f"b: {estimand.outcome_variable[0]}~{estimand.treatment_variable[0]}, balanced on {covariates}"
+        names = (
+            self._adjusted(estimand, self._data)
+            if self._answer is None
+            else self._balanced(self._answer.question)
+        )
+        covariates = "+".join(map(str, names)) or "nothing"
+        return f"b: {estimand.outcome_variable[0]}~{self._regressor(estimand)}, balanced on {covariates}"
+
+    def _balanced(self, question: Question) -> list[Hashable]:
+        return list(question.covariates)
+
+    def _regressor(self, estimand: Any) -> str:
+        return estimand.treatment_variable[0]
 
     def _effect(self, method: Any) -> Effect:
         if method not in (None, True, "default"):
             raise ValueError(unknown_name("inference method", method, ["default", "bootstrap"]))
-        if self._answer is None:
-            raise ValueError("Call estimate_effect before asking for intervals or tests.")
-        return self._answer.effect
+        return self._found.effect
 
     def _estimate_confidence_intervals(
         self, confidence_level: float | None = None, method: Any = None, **_: Any
@@ -218,25 +269,13 @@ class PluginEstimator(CausalEstimator, ABC):
             self._treatment_value,
         )
 
-    # DoWhy keeps its bootstrap draws on the estimator. They belong to one answer, and go when it does.
-
-    @property
-    def _bootstrap_estimates(self) -> Any:
-        return self._answer and self._answer.bootstrap
-
-    @_bootstrap_estimates.setter
-    def _bootstrap_estimates(self, draws: Any) -> None:
-        if self._answer:
-            self._answer.bootstrap = draws
-
-    @property
-    def _bootstrap_null_estimates(self) -> Any:
-        return self._answer and self._answer.bootstrap_null
-
-    @_bootstrap_null_estimates.setter
-    def _bootstrap_null_estimates(self, draws: Any) -> None:
-        if self._answer:
-            self._answer.bootstrap_null = draws
+    def _evaluate_effect_strength(
+        self, data: pd.DataFrame, estimate: Any, method: str = "fraction-effect"
+    ) -> float:
+        """The share of the unadjusted contrast that is left. Ratios are measured from one."""
+        if not self._found.is_ratio:
+            return super()._evaluate_effect_strength(data, estimate, method)
+        return (estimate.value - 1) / (self._found.estimate.unadjusted - 1)
 
 
 def _refuter_hint(question: Question) -> str:

@@ -4,7 +4,9 @@ from collections.abc import Hashable
 from functools import partial
 from typing import Any, ClassVar
 
+import numpy as np
 import pandas as pd
+from dowhy.utils.api import parse_state
 
 from ..data.treatment import read_treatment
 from ..errors import DataError, listing
@@ -15,7 +17,9 @@ from ..weighting.result import effect_of
 from ..weights import EFFECT_OPTIONS, BalancingWeights
 from .answer import Answer
 from .base import PluginEstimator
-from .question import Question, ask
+from .graph import causes_to_balance, graph_of
+from .question import Question
+from .rows import column_of
 
 _WEIGHT_OPTIONS = tuple(BalancingWeights().get_params())
 _COLUMN_OPTIONS = ("sample_weight", "base_weight", "cluster")
@@ -28,29 +32,34 @@ class BalancingWeightsEstimator(PluginEstimator):
     OPTIONS: ClassVar[tuple[str, ...]] = (*_WEIGHT_OPTIONS, *_COLUMN_OPTIONS, *_EFFECT_OPTIONS)
 
     def _respond(self, question: Question) -> Answer:
-        model = self._fit_weights(question, question.covariates, question.treatment)
-        estimate = model._estimate(question.outcome, model._analysis(**self._effect_options(question)))
-        return Answer(question, model, estimate, partial(effect_of, estimate))
+        model = self._fit_weights(question, question.treatment, [question.outcome])
+        analysis = model._analysis(question.outcome, **self._effect_options(question))
+        estimate = model._estimate(question.outcome, analysis)
+        return Answer(
+            question, model, estimate, partial(effect_of, estimate), is_ratio=analysis.scale != "difference"
+        )
 
     def _fit_weights(
-        self, question: Question, X: pd.DataFrame, t: pd.Series, **changes: Any
+        self, question: Question, t: pd.Series, outcomes: list[pd.Series], **changes: Any
     ) -> BalancingWeights:
-        model = BalancingWeights(**self._settings(_WEIGHT_OPTIONS, question) | changes)
-        weights = [question.column(self.options.get(name), name) for name in _COLUMN_OPTIONS[:2]]
+        model, X = (
+            BalancingWeights(**self._settings(_WEIGHT_OPTIONS, question) | changes),
+            question.covariates,
+        )
+        weights = [question.per_row.get(name) for name in _COLUMN_OPTIONS[:2]]
         if model.penalty == "residual":
             model.penalty = model.residual_penalty(X, t, question.outcome, weights[0])
-        recipe = model._recipe()
-        sample = model._read(X, t, *weights)
-        if model.missing == "drop":
-            sample = sample.observed_on(question.outcome)
+        asked = model._settings()
         # One failed refit would abort a whole refuter, so a refit settles for its closest balance.
-        return model._fit(sample, recipe, self._is_refit, self._earlier)
+        return model._fit(model._read(X, t, *weights), asked, self._is_refit, self._earlier, outcomes)
 
     def _effect_options(self, question: Question) -> dict[str, Any]:
-        return {
-            **self._settings(_EFFECT_OPTIONS),
-            "cluster": question.column(self.options.get("cluster"), "cluster"),
-        }
+        options = {**self._settings(_EFFECT_OPTIONS), "cluster": question.per_row.get("cluster")}
+        if self._is_refit and question.outcome.name == "dummy_outcome":
+            options.pop(
+                "scale", None
+            )  # The refuter's outcome has any sign, and its true effect is a difference.
+        return options
 
     def _subgroups(self, question: Question, model: Any, by: pd.DataFrame, bins: int) -> Effects:
         return model.effect_by(question.outcome, by, bins, **self._effect_options(question))
@@ -58,7 +67,7 @@ class BalancingWeightsEstimator(PluginEstimator):
     def _do(self, x: Hashable, data_df: pd.DataFrame | None = None) -> float:
         """The mean outcome if everyone got the treatment `x`."""
         data = self._data if data_df is None else data_df
-        return self._respond(ask(data, self._target_estimand, 1, 0, TreatmentMean(x))).estimate.value
+        return self._respond(self._ask(data, self._target_estimand, TreatmentMean(x))).estimate.value
 
 
 class AugmentedBalancingEstimator(BalancingWeightsEstimator):
@@ -72,7 +81,7 @@ class BalancedInstrumentEstimator(BalancingWeightsEstimator):
     """``iv.balanced_instrument``: the effect on compliers, with covariates balanced across the instrument.
 
     `iv_instrument_name` picks among several instruments, and `covariates` replaces the graph's observed
-    common causes. `instrument_value` and `instrument_control` name its arms if they are not 1 and 0.
+    causes. `instrument_value` and `instrument_control` name its arms if they are not 1 and 0.
     """
 
     OPTIONS = (
@@ -83,6 +92,37 @@ class BalancedInstrumentEstimator(BalancingWeightsEstimator):
         "instrument_control",
     )
     IDENTIFIERS = ("iv",)
+
+    def __init__(self, identified_estimand: Any, **keywords: Any) -> None:
+        super().__init__(identified_estimand, **keywords)
+        if identified_estimand.identifier_method == "iv" and not identified_estimand.instrumental_variables:
+            raise ValueError(
+                "DoWhy finds no instrument in the graph. It counts none that a cause of the outcome points "
+                "to: leave such edges out, as the observed causes are balanced across the instrument anyway."
+            )
+        self._graph = graph_of(identified_estimand)
+        self._causes: list[Hashable] = []
+
+    def _adjusted(self, estimand: Any, data: pd.DataFrame) -> list[Hashable]:
+        (instrument,), sets = self.estimating_instrument_names, estimand.backdoor_variables or {}
+        if self._is_refit:  # The placebo refuter renames the instrument, and another adds its column here.
+            return self._causes + [name for name in sets.get("iv") or [] if name == "w_random"]
+        if self.options.get("covariates") is not None:
+            names = parse_state(self.options["covariates"])
+        elif self._graph is not None:
+            names = causes_to_balance(self._graph, estimand, instrument, data.columns)
+        elif sets.get(estimand.default_backdoor_id) is not None:
+            names = [*sets[estimand.default_backdoor_id], *self._effect_modifier_names]
+        else:
+            raise ValueError(
+                "Outside CausalModel.estimate_effect the graph cannot be seen. Name the observed causes to "
+                "balance with covariates=[...]."
+            )
+        self._causes = [name for name in names if name != instrument]
+        return self._causes
+
+    def _regressor(self, estimand: Any) -> str:
+        return f"{estimand.treatment_variable[0]}, by the instrument {self.estimating_instrument_names[0]}"
 
     @property
     def estimating_instrument_names(self) -> list[str]:
@@ -98,18 +138,16 @@ class BalancedInstrumentEstimator(BalancingWeightsEstimator):
         return names
 
     def _respond(self, question: Question) -> Answer:
-        estimand, (instrument,) = question.estimand, self.estimating_instrument_names
-        sets = estimand.backdoor_variables or {}
-        names = list(self.options.get("covariates", sets.get(estimand.default_backdoor_id) or []))
-        names += ["w_random"] * ("w_random" in (sets.get("iv") or []))  # Where the refuter puts its column.
         arms = {
-            "treatment_value": self.options.get("instrument_value", 1),
-            "control_value": self.options.get("instrument_control", 0),
+            "treatment_value": self.options.get("instrument_value"),
+            "control_value": self.options.get("instrument_control"),
         }
-        X = question.columns([name for name in names if name != instrument])
-        model = self._fit_weights(question, X, question.column(instrument, "instrument"), **arms)
-        analysis = model._analysis(**self._effect_options(question))
-        received = _received(question)
+        instrument, received = (
+            column_of(question.data, self.estimating_instrument_names[0], "instrument"),
+            _received(question),
+        )
+        model = self._fit_weights(question, instrument, [question.outcome, received], **arms)
+        analysis = model._analysis(question.outcome, **self._effect_options(question))
         estimate = ComplierEstimate(
             model._estimate(question.outcome, analysis), model._estimate(received, analysis)
         )
@@ -124,14 +162,17 @@ class BalancedInstrumentEstimator(BalancingWeightsEstimator):
 
 def _received(question: Question) -> pd.Series:
     """The treatment, scaled so that going from the control value to the treatment value is one unit."""
-    column, high, low = question.treatment, question.treatment_value, question.control_value
-    if column.dtype.kind in "iuf" and column.nunique() > 2:
+    column, values = question.treatment, (question.treatment_value, question.control_value)
+    seen, subject = column.notna().to_numpy(), f"The treatment {column.name!r}"
+    is_dose = column.dtype.kind in "iuf" and column.nunique() > 2
+    treatment = read_treatment(column[seen], subject, *values, "continuous" if is_dose else "discrete")
+    if is_dose:
+        high, low = treatment.encode([treatment.treatment_value, treatment.control_value])
         if high == low:
             raise DataError("treatment_value and control_value are the same. Give two different doses.")
-        return column / (high - low)  # type: ignore[operator]
-    treatment = read_treatment(column, f"The treatment {column.name!r}", high, low, "discrete")
+        return column / (high - low)
     if len(treatment.labels) != 2:
-        raise DataError(
-            f"The treatment {column.name!r} has {treatment.kind}. An instrument needs two, or a dose."
-        )
-    return pd.Series(treatment.codes == treatment.treated, index=column.index, name=column.name)
+        raise DataError(f"{subject} has {treatment.kind}. An instrument needs two, or a dose.")
+    received = np.full(len(column), np.nan)
+    received[seen] = treatment.codes == treatment.treated
+    return pd.Series(received, index=column.index, name=column.name)

@@ -32,7 +32,8 @@ class BalancingSampler(DoSampler):
             options = {**options, "target": TreatmentMean(x[name])}
         elif data[name].nunique() <= 10:
             arms = data[name].dropna().unique()
-            options = {"treatment_value": arms[-1], "control_value": arms[0], **options}
+            if not {"treatment_value", "control_value"} & options.keys():
+                options = {"treatment_value": arms[-1], "control_value": arms[0], **options}
         covariates = [each for each in data.columns if each in self._target_estimand.get_adjustment_set()]
         weights = np.asarray(BalancingWeights(**options).fit(data[covariates], data[name]).weights_)
         if (weights < 0).any():

@@ -17,6 +17,7 @@ _OPTIONS = tuple(DeconfoundingScore().get_params())
 class _Found(NamedTuple):
     value: float
     unadjusted: float
+    null: float = 0.0
 
 
 class DeconfoundingScoreEstimator(PluginEstimator):
@@ -28,9 +29,7 @@ class DeconfoundingScoreEstimator(PluginEstimator):
         score = DeconfoundingScore(**self._settings(_OPTIONS, question))
         score.fit(question.covariates, question.treatment, question.outcome)
         options = self._settings(("estimator", "adjust"))
-        effect = partial(
-            score.effect, cluster=question.column(self.options.get("cluster"), "cluster"), **options
-        )
+        effect = partial(score.effect, cluster=question.per_row.get("cluster"), **options)
         arms, y = score._indices.arms, score._indices.y
         found = _Found(score._value(**options), y[arms == 1].mean() - y[arms == 0].mean())
         return Answer(question, score, found, effect)

@@ -1,15 +1,19 @@
 """EconML's linear learners with W replaced by deconfounding scores, fitted inside each training fold."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from econml.dml import LinearDML
 from econml.dr import LinearDRLearner
+from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
 
 from .._types import Array
+from ..data.seeds import as_seed
 from ..scores import DeconfoundingScore
 from ..scores.estimators import NO_INTERVAL
+from .inputs import check_in_step
 
 _REFUSAL = f"{NO_INTERVAL} For intervals within EconML, use RieszDML."
 
@@ -53,10 +57,27 @@ class _Deconfounded:
     """Point estimates only. EconML's intervals would treat the score as known, and would not cover."""
 
     model_score: DeconfoundingScore | None
+    random_state: Any
+    cv: Any
 
     def _gen_ortho_learner_model_nuisance(self) -> _OnScores:
         score = DeconfoundingScore() if self.model_score is None else clone(self.model_score)
         return _OnScores(super()._gen_ortho_learner_model_nuisance(), score.set_params(target="ate"))  # type: ignore[misc]
+
+    def fit(self, Y: Any, T: Any, *, X: Any = None, W: Any = None, **options: Any) -> Any:
+        per_row = {name: options.get(name) for name in ("sample_weight", "groups")}
+        check_in_step(Y=Y, T=T, X=X, W=W, **per_row)
+        given = self.random_state, self.cv
+        self.random_state, self.cv = (
+            as_seed(given[0]),
+            int(self.cv) if isinstance(self.cv, Integral) else self.cv,
+        )
+        try:
+            # EconML's own encoders and pipelines expect scikit-learn's defaults.
+            with config_context(transform_output="default", enable_metadata_routing=False):
+                return super().fit(Y, T, X=X, W=W, **options)  # type: ignore[misc]
+        finally:
+            self.random_state, self.cv = given
 
     def _get_inference(self, inference: Any) -> None:
         if inference not in (None, "auto"):

@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
@@ -62,7 +60,7 @@ class BalancingPropensity(ClassifierMixin, BaseEstimator):
             )
         if self.use not in ("auto", "weights", "mean"):
             raise ValueError(unknown_name("use", self.use, ("auto", "weights", "mean")))
-        X, y = validate_data(self, X, y, ensure_min_samples=4)
+        X, y = validate_data(self, X, y, ensure_min_samples=4, dtype=np.float64)
         check_classification_targets(y)
         weights = _check_sample_weight(sample_weight, X)
         self.classes_, arms = np.unique(y, return_inverse=True)
@@ -77,10 +75,9 @@ class BalancingPropensity(ClassifierMixin, BaseEstimator):
             )
         self.use_ = "mean" if for_the_mean or self.use == "mean" else "weights"
         if self.use_ == "mean":
-            self.models_ = make_pipeline(
-                StandardScaler(), LogisticRegression(C=1e3, solver="newton-cholesky")
-            )
-            self.models_.fit(X, arms, logisticregression__sample_weight=weights / weights.mean())
+            self.centre_, self.scale_ = X.mean(axis=0), np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 1.0)
+            self.models_ = LogisticRegression(C=1e3, solver="newton-cholesky")
+            self.models_.fit((X - self.centre_) / self.scale_, arms, sample_weight=weights / weights.mean())
             return self
 
         penalty = 10.0 if self.method == "auto" and self.penalty is None else self.penalty
@@ -95,16 +92,16 @@ class BalancingPropensity(ClassifierMixin, BaseEstimator):
             model = BalancingRiesz(
                 self.method, TreatmentMean(arm), dispersion="logistic", treatment_type="discrete"
             )
-            recipe = model.set_params(**settings)._recipe()
+            asked = model.set_params(**settings)._settings()
             # A fold can lack a rare level in one arm. The learner's outcome model then has to bridge the gap.
-            self.models_.append(model._fit(model._read(X, arms, weights), recipe, settle=True))
+            self.models_.append(model._fit(model._read(X, arms, weights), asked, settle=True))
         return self
 
     def predict_proba(self, X: Any) -> Array:
         check_is_fitted(self)
         X = validate_data(self, X, reset=False)
         if self.use_ == "mean":
-            return self.models_.predict_proba(X)
+            return self.models_.predict_proba((X - self.centre_) / self.scale_)
         return np.column_stack([1 / model.predict(X, arm) for arm, model in enumerate(self.models_)]).clip(
             max=1.0
         )

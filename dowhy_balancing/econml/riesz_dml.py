@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,19 +12,25 @@ from econml._cate_estimator import LinearModelFinalCateEstimatorMixin
 from econml._ortho_learner import _OrthoLearner
 from econml.inference import BootstrapInference
 from econml.utilities import get_feature_names_or_default
+from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import check_cv
 
 from .._types import Array
-from ..data import Treatment, read_covariates, read_sample
+from ..data import Treatment, read_sample
 from ..data.frames import as_pandas
+from ..data.sample import cluster_codes
+from ..data.seeds import as_seed
+from ..data.vectors import aligned, numbers_of
 from ..errors import DataError
 from ..estimands import Contrast, resolve_target
 from ..weighting.estimate import Estimate
 from ..weighting.held_out import cross_fitted
+from ..weighting.missing import REMEDY
 from ..weighting.scores import has_row_scores, new_row_scores, row_scores
 from ..weights import BalancingWeights
 from .final import FinalStage, PopulationInference
+from .inputs import ArmEncoder, Inputs
 from .sensitivity import SensitivityMixin
 
 
@@ -103,6 +110,7 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
     fit_cate_intercept = fit_cate_intercept_ = bias_part_of_coef = True
     #: Set on the copies that a bootstrap refits, which settle for their closest balance.
     _is_refit = _resampling = False
+    _source: Inputs | None = None
 
     def fit(
         self,
@@ -125,32 +133,39 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
             raise ValueError(
                 "EconML's bootstrap resamples rows and so ignores `groups`. Use inference='auto'."
             )
-        Y, T = as_pandas(Y), as_pandas(T)
-        if np.ndim(Y) > 1 and np.shape(Y)[1] > 1:
-            raise DataError(f"Y has {np.shape(Y)[1]} columns. Fit one RieszDML for each outcome.")
-        self._inputs = _confounders(X, W, len(Y)), T, Y, sample_weight, groups
+        if self._source is None:
+            self._inputs = Inputs.of(Y, T, X, W, sample_weight, groups)
+        else:  # EconML's bootstrap resamples what the call below gave it, and W there numbers the rows.
+            self._inputs, self._source = self._source.resampled(W[:, 0].astype(int)), None
         self._found: Nuisances | None = None
-        self._is_discrete = self._treatment(T).doses is None
+        self._arms = self._treatment(self._inputs.T)
         self._first_row = None if X is None else np.asarray(X)[:1]
-        codes = None if groups is None else pd.factorize(np.ravel(groups))[0]
+        if groups is not None:
+            groups = cluster_codes(aligned(groups, "groups", len(Y), None))
         try:
             with self._resolved(resampling=bootstrap):
-                # EconML wants W as numbers, and a bootstrap resamples it. Otherwise only the core reads it.
-                numbers = read_covariates(W).values if bootstrap and W is not None else None
+                # Only the core reads the values of Y, T and W. EconML reads their shapes and names.
                 return super().fit(
-                    Y,
-                    T,
+                    _stand_in(
+                        Y, np.nan_to_num(numbers_of(aligned(Y, "outcome", len(Y), None), "The outcome"))
+                    ),
+                    self._coded(T),
                     X=X,
-                    W=numbers,
+                    W=np.arange(len(Y))[:, None] if bootstrap else None,
                     sample_weight=sample_weight,
-                    groups=codes,
+                    groups=groups,
                     cache_values=cache_values,
                     inference=inference,
                 )
         finally:
             del self._inputs, self._found
 
-    def _treatment(self, T: Any, treatment_value: Any = 1, control_value: Any = 0) -> Treatment:
+    def _coded(self, T: Any) -> Any:
+        """With one spelling for each arm."""
+        arms = self._arms
+        return T if arms.doses is not None else _stand_in(T, np.array(arms.labels)[arms.codes])
+
+    def _treatment(self, T: Any, treatment_value: Any = None, control_value: Any = None) -> Treatment:
         kind = {True: "discrete", False: "continuous", "auto": "auto"}[self.discrete_treatment]
         return read_sample(np.empty((len(T), 0)), T, None, treatment_value, control_value, kind).treatment
 
@@ -161,18 +176,24 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
 
     @contextmanager
     def _resolved(self, resampling: bool) -> Iterator[None]:
-        """EconML reads `discrete_treatment` as True or False, and scikit-learn wants it left as given."""
-        given = self.discrete_treatment
-        self.discrete_treatment: bool | str = self._is_discrete
-        self._resampling = resampling
+        """The parameters as EconML must read them. scikit-learn wants them left as given."""
+        given = {name: getattr(self, name) for name in ("discrete_treatment", "categories", "random_state")}
+        self.__dict__.update(
+            discrete_treatment=self._arms.doses is None,
+            categories="auto",
+            random_state=as_seed(self.random_state),
+        )
+        self._given, self._resampling = given, resampling
         try:
-            yield
+            with config_context(transform_output="default"):
+                yield
         finally:
-            self.discrete_treatment, self._resampling = given, False
+            self.__dict__.update(given, _resampling=False)
 
     def __sklearn_clone__(self) -> "RieszDML":
         copy = super().__sklearn_clone__()
-        copy._is_refit = self._resampling
+        if self._resampling:
+            copy._is_refit, copy._source, copy.categories = True, self._inputs, self._given["categories"]
         return copy
 
     def _gen_ortho_learner_model_nuisance(self) -> None:
@@ -183,6 +204,8 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
 
     def _fit_nuisances(self, Y: Array, T: Array, X: Any = None, *_: Any, **__: Any) -> tuple[Any, ...]:
         if self._found is None:  # The core averages over `mc_iters` splits, so EconML's loop has one answer.
+            if self._arms.doses is None:
+                self.transformer = ArmEncoder(self._arms, self._given["categories"])
             self._found = self._fit_core()
         if X is not None and not has_row_scores(self._found.estimates[0].weighting):
             raise ValueError("This target has no effect for each row, so it cannot vary with X. Put X in W.")
@@ -194,7 +217,7 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
         return (scores, mass), [self._found], np.arange(len(Y)), None
 
     def _fit_core(self) -> Nuisances:
-        confounders, T, Y, sample_weight, groups = self._inputs
+        confounders, T, Y, sample_weight, groups = vars(self._inputs).values()
         template = (
             BalancingWeights(self.model_riesz) if isinstance(self.model_riesz, str) else self.model_riesz
         )
@@ -204,13 +227,9 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
             )
         if template.target != "ate" and template.target != self.target:
             raise ValueError("Give the target to RieszDML, not to its model_riesz.")
-        control, *others = self.transformer.categories_[0].tolist() if self._is_discrete else (0, 1)
-        kind = "discrete" if self._is_discrete else "continuous"
-        seed = (
-            self.random_state
-            if isinstance(self.random_state, int)
-            else int(self._random_state.randint(2**31))
-        )
+        is_discrete = self._arms.doses is None
+        control, *others = self.transformer.categories_[0] if is_discrete else (0, 1)
+        kind = "discrete" if is_discrete else "continuous"
         found = Nuisances([], [], 0)
         for treated in others:
             if found.models and not isinstance(resolve_target(self.target), Contrast):
@@ -220,20 +239,28 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
             model = clone(template).set_params(
                 target=self.target, treatment_value=treated, control_value=control, treatment_type=kind
             )
-            recipe = model._recipe()
-            model._fit(model._read(confounders, T, sample_weight), recipe, settle=self._is_refit)
-            folds = self.cv if isinstance(self.cv, int) else 5
+            asked = model._settings()
+            model._fit(model._read(confounders, T, sample_weight), asked, self._is_refit, outcomes=[Y])
+            folds = int(self.cv) if isinstance(self.cv, Integral) else 5
             analysis = model._analysis(
+                Y,
                 outcome_model=self.model_regression,
                 cluster=groups,
                 folds=folds,
                 repeats=self.mc_iters or 1,
-                random_state=seed,
+                random_state=self.random_state,
             )
-            if not isinstance(self.cv, int) and analysis.cross_fitting:
+            if not isinstance(self.cv, Integral) and analysis.cross_fitting:
                 cross_fitting = analysis.cross_fitting.with_split(_split(self.cv, model, T, groups))
                 analysis = replace(analysis, cross_fitting=cross_fitting)
-            estimate = model._estimate(Y, analysis)
+            try:
+                estimate = model._estimate(Y, analysis)
+            except DataError as error:
+                if REMEDY not in str(error):
+                    raise
+                raise DataError(
+                    f"{error} RieszDML takes it as model_riesz=BalancingWeights(missing=...)."
+                ) from None
             if found.estimates and estimate.model:
                 estimate = replace(estimate, model=found.estimates[0].model)
             if self.cross_fit_riesz:
@@ -261,7 +288,7 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
 
     def score(self, Y: Any, T: Any, X: Any = None, W: Any = None, sample_weight: Any = None) -> float:
         """The mean squared error of the fitted effects against the doubly robust scores of these rows."""
-        confounders, y = _confounders(X, W, len(Y)), np.ravel(Y).astype(float)
+        confounders, y = Inputs.of(Y, T, X, W, sample_weight).confounders, np.ravel(Y).astype(float)
         found = [new_row_scores(estimate, confounders, T, y) for estimate in self._core.estimates]
         nuisances = (
             np.column_stack([each.scores for each in found]),
@@ -317,31 +344,13 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
         return list(object.__dir__(self))
 
 
-def _confounders(X: Any, W: Any, rows: int) -> Any:
-    """X and W side by side. A column that both frames have appears once."""
-    tables = {name: as_pandas(table) for name, table in (("X", X), ("W", W)) if table is not None}
-    for name, table in tables.items():
-        if len(table) != rows:
-            raise DataError(f"{name} has {len(table):,} rows but Y has {rows:,}. Take both from one table.")
-    if len(tables) < 2:
-        return next(iter(tables.values()), np.empty((rows, 0)))
-    frames = [table for table in tables.values() if isinstance(table, pd.DataFrame)]
-    if not frames:
-        return np.column_stack(list(tables.values()))
-    if not frames[0].index.equals(frames[-1].index):
-        raise DataError(
-            "X and W have different indexes, so their rows may not match. Take both from one table."
-        )
-    left, right = (
-        table
-        if isinstance(table, pd.DataFrame)
-        else pd.DataFrame(np.asarray(table), frames[0].index).add_prefix(name)
-        for name, table in tables.items()
-    )
-    shared = [name for name in right if name in left and right[name].equals(left[name])]
-    return pd.concat(
-        [left, right.drop(columns=shared).rename(columns=lambda name: f"W {name}" if name in left else name)],
-        axis=1,
+def _stand_in(like: Any, values: Array) -> Any:
+    """`values`, with the shape and the name of `like`."""
+    like = as_pandas(like)
+    if isinstance(like, pd.DataFrame):
+        return pd.DataFrame(values, columns=like.columns)
+    return (
+        pd.Series(values, name=like.name) if isinstance(like, pd.Series) else values.reshape(np.shape(like))
     )
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..data.frames import as_pandas
 from ..errors import unknown_name
 from .average import ATC, ATE, ATO, ATT, NAMED, Contrast, QuantileEffect
 from .base import ArmMean, Estimand, Evaluation
@@ -41,9 +42,9 @@ __all__ = [
 
 def resolve_target(target: Any) -> Estimand:
     if isinstance(target, Estimand):
-        return target
-    if isinstance(target, pd.DataFrame):
-        return TargetPopulation(target)
+        return target.snapshot()
+    if isinstance(target := as_pandas(target), pd.DataFrame):
+        return TargetPopulation(target).snapshot()
     if not isinstance(target, str) or target.lower() not in NAMED:
         raise ValueError(unknown_name("target", target, NAMED))
     return NAMED[target.lower()]

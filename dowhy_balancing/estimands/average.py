@@ -88,6 +88,10 @@ class QuantileEffect(Contrast):
     def name(self) -> str:
         return f"effect on the {self.quantile:g} quantile ({self.target.upper()})"
 
+    @property
+    def varies_by_row(self) -> bool:
+        return False
+
     def focal(self, sample: Sample) -> int | None:
         self._arm(sample, 0)
         return NAMED[self.target].focal(sample)

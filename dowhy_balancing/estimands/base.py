@@ -1,8 +1,9 @@
 """What an estimand is: a linear functional of the outcome regression (equation 30)."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -46,6 +47,22 @@ class Estimand(ABC):
 
     def population(self, sample: Sample) -> Population:
         return Population.of(sample, self.focal(sample))
+
+    #: Whether the estimand calls a user's function on the covariates, which then need their original form.
+    calls_back: ClassVar[bool] = False
+
+    @property
+    def varies_by_row(self) -> bool:
+        """Whether it is a mean of effects on the sample's own rows."""
+        return True
+
+    def reads(self, names: Sequence[Hashable]) -> list[Hashable]:
+        """Those of these covariates that its definition may depend on."""
+        return list(names) * self.calls_back
+
+    def snapshot(self) -> "Estimand":
+        """A copy that no later change to the user's objects can reach."""
+        return self
 
     def parts(self, sample: Sample) -> "dict[Hashable, Estimand] | None":
         """The points of an estimand that is a curve."""

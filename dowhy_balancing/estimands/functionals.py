@@ -1,15 +1,19 @@
 """The other linear functionals of section 8."""
 
+import copy
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.polynomial.hermite_e import hermegauss
 
 from .._types import Array
 from ..data import Sample
-from ..errors import DataError
+from ..data.vectors import in_order_of
+from ..errors import DataError, listing
 from .base import Estimand, Evaluation
 
 
@@ -36,15 +40,15 @@ class PolicyValue(Estimand):
     """
 
     policy: Callable[[Any], Any]
+    calls_back = True
 
     @property
     def name(self) -> str:
         return "value of the policy"
 
     def h(self, sample: Sample) -> list[Evaluation]:
-        chosen = _per_row(
-            sample.treatment.encode(self.policy(sample.covariates.as_given())), sample, "policy"
-        )
+        assigned = _called(self.policy, "policy", sample.covariates.as_given())
+        chosen = _per_row(sample.treatment.encode(assigned), sample, "policy")
         return [Evaluation(1.0, chosen if sample.treatment.doses is None else _within_range(sample, chosen))]
 
 
@@ -98,10 +102,11 @@ class DoseResponse(Estimand):
     @property
     def name(self) -> str:
         return (
-            f"mean outcome at dose {self.doses:g}"
-            if isinstance(self.doses, float | int)
-            else "dose-response curve"
+            f"mean outcome at dose {self.doses:g}" if isinstance(self.doses, Real) else "dose-response curve"
         )
+
+    def snapshot(self) -> Estimand:
+        return copy.deepcopy(self)
 
     def parts(self, sample: Sample) -> dict[Hashable, Estimand] | None:
         observed = _doses(sample, self)
@@ -132,6 +137,7 @@ class LinearFunctional(Estimand):
     """
 
     function: Callable[[Callable[[Any, Any], Array], Any, Any], Any]
+    calls_back = True
 
     @property
     def name(self) -> str:
@@ -149,9 +155,8 @@ class LinearFunctional(Estimand):
                 return np.zeros(len(sample)) + answer(len(calls) - 1)
 
             calls.clear()
-            return _per_row(
-                np.asarray(self.function(m, X.copy(), t.copy()), dtype=float), sample, "functional"
-            )
+            found = _called(lambda X: self.function(m, X, t.copy()), "functional", X.copy())
+            return _per_row(np.asarray(found, dtype=float), sample, "functional")
 
         constant, count = run(lambda call: 0.0), len(calls)
         coefficients = np.array([run(lambda call, k=k: float(call == k)) for k in range(count)])  # type: ignore[misc]
@@ -171,6 +176,20 @@ class LinearFunctional(Estimand):
                 Evaluation(coefficient, _per_row(treatment.encode(value), sample, "treatment"), moved)
             )
         return pieces
+
+
+def _called(function: Callable[[Any], Any], role: str, X: Any) -> Any:
+    """A user's function of the covariates, in the order of their rows."""
+    if not isinstance(X, pd.DataFrame):
+        return function(X)
+    index, names = X.index, list(X)
+    try:
+        return in_order_of(index, function(X), f"The {role}")
+    except KeyError as error:
+        raise DataError(
+            f"The {role} asked for {error}, but sees only the covariates: {listing(names, most=20)}. Add the "
+            "column to them or, in DoWhy, to the effect modifiers."
+        ) from error
 
 
 def _per_row(values: Array, sample: Sample, role: str) -> Array:

@@ -1,19 +1,23 @@
 """Contrasts averaged over a population other than the sample (equation 29)."""
 
-from collections.abc import Hashable, Mapping
+import copy
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._types import Array
 from ..data import Population, Sample
+from ..data.frames import as_pandas
 from ..data.vectors import aligned, describe, read_weights
-from ..errors import BalanceError, DataError, listing, unknown_name
-from ..solver import DenseDesign, Entropy, Penalty, Problem, solve
-from ..solver.feasibility import shortfalls, smallest_bound
+from ..errors import DataError, listing
 from .average import Contrast
+from .descriptions import descriptions, named_in
+from .tilting import tilted_to_means, tilted_to_rows
+
+#: A bandwidth so narrow that only equal values are near.
+_EXACT = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,12 +33,16 @@ class TargetPopulation(Contrast):
         sample, tilted as little as possible to have these means, which are taken as exact.
     sampled
         Whether `data` is a sample from the population, whose sampling error the interval should include.
+    on
+        The covariates that `data` describes, if it lacks the others. The population is then the sample,
+        tilted to have their distribution in `data`.
     """
 
     data: Any = None
     means: Mapping[Hashable, Any] | pd.Series | None = None
     weights: Any = None
     sampled: bool = True
+    on: Sequence[Hashable] | None = None
 
     def __post_init__(self) -> None:
         if (self.data is None) == (self.means is None):
@@ -42,12 +50,28 @@ class TargetPopulation(Contrast):
 
     @property
     def name(self) -> str:
-        return "effect in the target population"
+        return "effect in the target population" + (f" (matched on {listing(self.on)})" if self.on else "")
+
+    @property
+    def varies_by_row(self) -> bool:
+        return self.data is None
+
+    def reads(self, names: Sequence[Hashable]) -> list[Hashable]:
+        if self.means is not None:
+            return named_in(self.means.keys(), names)
+        described = self.on or getattr(as_pandas(self.data), "columns", ())
+        return [name for name in names if name in described]
+
+    def snapshot(self) -> "TargetPopulation":
+        return copy.deepcopy(self)
 
     def population(self, sample: Sample) -> Population:
         if self.means is not None:
-            return _tilted(sample, dict(self.means))
-        covariates = sample.covariates.encode(self.data)
+            return tilted_to_means(sample, dict(self.means))
+        own = sample.covariates if self.on is None else sample.covariates.only(self.on)
+        covariates = own.encode(
+            self.data, "If that is intended, name the others in TargetPopulation(on=...)."
+        )
         weights = np.ones(len(covariates))
         if self.weights is not None:
             vector = aligned(self.weights, "target's weight", len(covariates), covariates.index)
@@ -55,7 +79,8 @@ class TargetPopulation(Contrast):
         if not weights.sum() > 0:
             raise DataError("The target population has no rows with any weight.")
         rows = np.arange(len(covariates))
-        return Population(covariates, rows, weights / weights.sum(), internal=False, sampled=self.sampled)
+        given = Population(covariates, rows, weights / weights.sum(), internal=False, sampled=self.sampled)
+        return given if own.width == sample.covariates.width else tilted_to_rows(sample, own, given)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +88,7 @@ class EffectAt(Contrast):
     """The effect near a point, such as ``{"age": 40}``, averaged over the covariates that it leaves out.
 
     Rows count by a Gaussian kernel, whose `bandwidth` is in SDs of each covariate. A category's level and a
-    two-valued covariate are matched exactly.
+    two-valued covariate are matched exactly. Rows where a named covariate is missing do not count.
     """
 
     point: Mapping[Hashable, Any]
@@ -73,56 +98,24 @@ class EffectAt(Contrast):
     def name(self) -> str:
         return f"effect near {listing(f'{name}={value!r}' for name, value in self.point.items())}"
 
+    def reads(self, names: Sequence[Hashable]) -> list[Hashable]:
+        return named_in(self.point, names)
+
+    def snapshot(self) -> "EffectAt":
+        return copy.deepcopy(self)
+
     def population(self, sample: Sample) -> Population:
         if not self.bandwidth > 0:
             raise ValueError(f"bandwidth must be positive, not {self.bandwidth!r}.")
-        names = sample.covariates.names
-        levels = {name: value if name in names else {value: 1.0} for name, value in self.point.items()}
-        columns, gaps = _gaps(sample, levels)
-        widths = np.where(sample.moments.binary[columns], 1e-6, self.bandwidth)
-        distances = ((gaps / widths) ** 2).sum(axis=1)
+        distances = np.zeros(len(sample))
+        for each in descriptions(sample, self.point):
+            # A row whose value is unknown is not known to be near.
+            distances += np.nan_to_num(
+                (each.gaps / (_EXACT if each.two_valued else self.bandwidth)) ** 2, nan=np.inf
+            )
         shares = sample.weights * np.exp(-0.5 * distances)
         if distances.min() > 9 or shares.sum() ** 2 < 4 * (shares @ shares):
             raise DataError(
                 f"Almost no rows lie near the point of the {self.name}. Move it, or widen the bandwidth."
             )
         return Population(sample.covariates, np.arange(len(sample)), shares / shares.sum())
-
-
-def _gaps(sample: Sample, values: Mapping[Hashable, Any]) -> tuple[Array, Array]:
-    """The columns that `values` names, and each row's distance from those values in SDs."""
-    covariates = sample.covariates
-    flat: dict[Hashable, Any] = {}
-    for name, value in values.items():
-        flat.update(
-            {f"{name}_{k}": v for k, v in value.items()} if isinstance(value, Mapping) else {name: value}
-        )
-    for name, value in flat.items():
-        if name not in covariates.names:
-            raise DataError(unknown_name("covariate or level", name, covariates.names))
-        if not (isinstance(value, int | float | np.number | np.bool_) and np.isfinite(value)):
-            raise DataError(f"The value for {name!r} must be a number, not {value!r}.")
-    columns: Array = np.fromiter(map(covariates.names.index, flat), np.intp)
-    found = covariates.read(np.arange(len(sample)))[:, columns] + covariates.origin[columns]
-    spread = sample.moments.overall_unit[columns]
-    return columns, (found - np.fromiter(flat.values(), np.float64)) / np.where(np.isinf(spread), 1.0, spread)
-
-
-def _tilted(sample: Sample, means: dict[Hashable, Any]) -> Population:
-    columns, gaps = _gaps(sample, means)
-    matrix, base = np.c_[np.ones(len(gaps)), gaps], sample.weights / sample.weights.sum()
-    none = np.zeros(matrix.shape[1])
-    solution = solve(Problem(DenseDesign(matrix), base, np.r_[1.0, none[1:]], Entropy(), Penalty(none, none)))
-    if not solution.solved:
-        bounds = 0 * base, np.inf * base, np.nan_to_num(solution.weights)
-        excess = shortfalls(gaps, none[1:], *bounds)
-        at_fault = columns[np.argsort(-excess)[: max(np.count_nonzero(excess > 1e-9), 1)]]
-        raise BalanceError(
-            f"No reweighting of the sample has the published means of "
-            f"{listing(sample.covariates.names[j] for j in at_fault)}. Check their units, and that the "
-            "shares of each category add up to one.",
-            list(dict.fromkeys(sample.covariates.sources[j] for j in at_fault)),
-            smallest_bound(gaps, *bounds),
-        )
-    shares = base * solution.weights
-    return Population(sample.covariates, np.arange(len(sample)), shares / shares.sum(), known=matrix)

@@ -1,7 +1,7 @@
 """Fitted blocks side by side."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -55,7 +55,8 @@ class Basis:
             expansion = block.fit(reference)
             self.parts.append(Part(block, expansion, slice(self.width, self.width + expansion.width)))
             self.width += expansion.width
-        self.limits = self.limits_of(blocks)
+        #: The limits in force, and those that the user asked for.
+        self.limits = self.asked = self.limits_of(blocks)
         #: Multiplies a feature to put it in the units of its imbalance. Zero leaves the feature out.
         self.factor = self.limits.scale.copy()
         for part in self.parts:
@@ -71,8 +72,23 @@ class Basis:
         """The limits under `blocks`, which differ from the fitted ones only in tolerance or penalty."""
         limits = Limits.exact(self.width)
         for part, block in zip(self.parts, blocks, strict=True):
-            limits.set(part.span, block, part.expansion)
+            limits.set(part.span, block, part.expansion, self._hidden)
         return limits
+
+    @property
+    def _hidden(self) -> list[Hashable]:
+        """The hidden covariates and their levels, which settings may still name."""
+        hidden, covariates = self.sample.hidden, self.sample.covariates
+        return (
+            [
+                each
+                for column in covariates.columns
+                if column.name in hidden
+                for each in (column.name, *column.names)
+            ]
+            if hidden
+            else []
+        )
 
     def _unit(self, part: Part, focal: int | None) -> Array | float:
         """The largest imbalance is an SMD, as in the table. Sums of imbalances use the overall SD."""
@@ -81,7 +97,15 @@ class Basis:
             return 1.0
         largest = part.block.chosen_norm == "max"
         if isinstance(expansion, Identity):
-            return (sample.moments.unit(focal) if largest else sample.moments.overall_unit)[expansion.columns]
+            if not largest:
+                return sample.moments.overall_unit[expansion.columns]
+            # Filling the gaps shrinks a difference in means by the share that is observed.
+            unit, means = (
+                sample.unit(focal),
+                sample.moments.overall_mean if focal is None else sample.moments.mean[focal],
+            )
+            unit[sample.gaps.columns] *= np.nan_to_num(sample.gaps.seen(means), nan=1.0)
+            return unit[expansion.columns]
         return (
             sample.measure(expansion.read, expansion.width).unit(focal)
             if largest

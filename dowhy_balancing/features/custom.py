@@ -1,8 +1,10 @@
 """Features that the user writes: a formula, or a scikit-learn transformer."""
 
+import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, update_wrapper
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,8 @@ from ..data.learners import frame_for, takes_labels
 from ..errors import DataError, listing
 from .block import Expansion, FeatureBlock, Label
 from .reference import Reference
+
+_PROBE_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -39,11 +43,12 @@ class Formula(FeatureBlock):
             spec = ModelSpec.from_spec(
                 self.formula, ensure_full_rank=False, na_action="ignore", output="numpy"
             )
-            with np.errstate(all="ignore"):
-                spec = spec.get_model_matrix(frame.iloc[:200], context={}).model_spec
-                reference.check_width(len(spec.column_names))
-                spec = spec.update(structure=None, transform_state={}, encoder_state={})
-                spec = spec.get_model_matrix(frame, context={}).model_spec
+            # A few rows show up a formula that is far too wide. They may be too few for its knots.
+            with suppress(FormulaicError):
+                reference.check_width(
+                    _model_matrix(spec, frame.iloc[:: len(frame) // _PROBE_ROWS + 1]).shape[1]
+                )
+            spec = _model_matrix(spec, frame).model_spec
         except FormulaicError as error:
             raise DataError(
                 f"The formula {self.formula!r} cannot be evaluated on {listing(frame)}: {error}"
@@ -51,17 +56,44 @@ class Formula(FeatureBlock):
         labels: list[Label] = [
             (
                 spec.column_names[j],
-                tuple(sorted(str(each) for each in spec.term_variables[term] if each in frame)),
+                tuple(name for name in frame if name in spec.term_variables[term]),
             )
             for term, indices in spec.term_indices.items()
             for j in indices
         ]
-        return Tabulated(covariates, partial(_evaluate_formula, spec), labels)
+        shown = [j for j, (_, sources) in enumerate(labels) if reference.sample.hidden.isdisjoint(sources)]
+        used = {source for j in shown for source in labels[j][1]}
+        # The observed values of a covariate are balanced only if its gaps are too.
+        flags = [j + 1 for j in reference.sample.gaps.columns if covariates.names[j] in used]
+        labels = [
+            *(labels[j] for j in shown),
+            *((covariates.names[j], (covariates.sources[j],)) for j in flags),
+        ]
+        return Tabulated(
+            covariates, partial(_evaluate_formula, spec, shown, np.array(flags, dtype=int)), labels
+        )
 
 
-def _evaluate_formula(spec: Any, covariates: Covariates) -> Array:
+def _model_matrix(spec: Any, frame: Any) -> Any:
+    from formulaic.transforms import basis_spline
+
+    # New rows may lie beyond the outer knots, where formulaic's B-splines would raise.
+    splines = update_wrapper(partial(basis_spline, extrapolation="extend"), basis_spline)
     with np.errstate(all="ignore"):
-        return spec.get_model_matrix(covariates.decoded(), context={})
+        return spec.get_model_matrix(frame, context={"bs": splines})
+
+
+def _evaluate_formula(spec: Any, shown: list[int], flags: Array, covariates: Covariates) -> Array:
+    from formulaic.errors import DataMismatchWarning, FormulaicError
+
+    try:
+        with warnings.catch_warnings():
+            # A level that the fit never saw has no feature, like any other level but its own.
+            warnings.simplefilter("ignore", DataMismatchWarning)
+            matrix = np.asarray(_model_matrix(spec, covariates.decoded()))
+    except FormulaicError as error:
+        raise DataError(f"The formula cannot be evaluated on the new rows: {error}") from error
+    return np.c_[matrix[:, shown], covariates.read(np.arange(len(covariates)), flags)]
 
 
 @dataclass(frozen=True)

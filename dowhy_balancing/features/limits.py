@@ -1,6 +1,6 @@
 """How much imbalance each feature of a basis may keep."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -35,11 +35,11 @@ class Limits:
             loose[norm.columns] = True
         return loose
 
-    def set(self, span: slice, block: FeatureBlock, expansion: Expansion) -> None:
+    def set(self, span: slice, block: FeatureBlock, expansion: Expansion, hidden: Sequence[Hashable]) -> None:
         if block.tolerance is None and block.penalty is None and block.scale == 1:
             return
-        scale = np.full(expansion.width, expansion.scales * _per_feature(block.scale, expansion, 1.0))
-        tolerance = np.full(expansion.width, _per_feature(block.tolerance or 0.0, expansion, 0.0))
+        scale = np.full(expansion.width, expansion.scales * _per_feature(block.scale, expansion, 1.0, hidden))
+        tolerance = np.full(expansion.width, _per_feature(block.tolerance or 0.0, expansion, 0.0, hidden))
         penalty = block.penalty + expansion.nugget if block.penalty else 0.0
         ignored = (scale == 0) | np.isinf(tolerance)
         loose = ~ignored & np.isfinite(scale) & ((tolerance > 0) | (penalty > 0))
@@ -75,14 +75,16 @@ class Limits:
         return replace(self, penalty=np.maximum(self.penalty, floor), norms=norms)
 
 
-def _per_feature(setting: PerFeature, expansion: Expansion, default: float) -> Array | float:
+def _per_feature(
+    setting: PerFeature, expansion: Expansion, default: float, hidden: Sequence[Hashable]
+) -> Array | float:
     """A setting for each feature. In a mapping, a feature's own name goes before its covariates'."""
     if not isinstance(setting, Mapping):
         return float(setting)
     labels = expansion.labels()
     known = dict.fromkeys(key for name, sources in labels for key in (*sources, name))
     for key in setting:
-        if key not in known:
+        if key not in known and key not in hidden:
             raise ValueError(unknown_name("covariate", key, known))
 
     def inherited(sources: tuple[object, ...]) -> float:

@@ -4,15 +4,15 @@ infinity."""
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 
 from .._types import Array
+from ..compiling import compiled
 
 #: Loading compiled code takes a third of a second in each process, which fewer rows than this never win back.
 WORTH_COMPILING = 10_000
 
-_compiled = njit(cache=True, nogil=True)
-_summing = njit(cache=True, nogil=True, fastmath=True)
+_compiled = compiled()
+_summing = compiled(fastmath=True)
 
 
 def padded(tables: Sequence[Array]) -> Array:
@@ -23,9 +23,9 @@ def padded(tables: Sequence[Array]) -> Array:
     return matrix
 
 
-def interpolate(block: Array, columns: Array, knots: Array, levels: Array, compiled: bool) -> None:
+def interpolate(block: Array, columns: Array, knots: Array, levels: Array, is_large: bool) -> None:
     """Piecewise-linear functions of these rows of `block`, in place."""
-    if compiled:
+    if is_large:
         _interpolate(block, columns, knots, levels)
         return
     for column, own, heights in zip(columns, knots, levels, strict=True):

@@ -1,5 +1,6 @@
 """What feature blocks may know about the data when they choose their features."""
 
+import copy
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -19,6 +20,8 @@ from .redundancy import independent_columns
 
 #: The most features that a block may build from the covariates.
 MAX_FEATURES = 100_000
+#: Far above rounding error, and far below the gaps between distances that really differ.
+_NUDGE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -57,18 +60,30 @@ class Reference:
         self._margins: dict[tuple[int, int], Margin] = {}
         self._distinct: dict[bytes, Array] = {}
 
+    def on(self, sample: Sample) -> "Reference":
+        """For a sample that differs only in which rows have an outcome."""
+        reference = copy.copy(self)
+        reference.sample = sample
+        return reference
+
     def named(self, names: Sequence[Hashable] | None) -> Array:
-        """The columns of these covariates or levels, or all the columns."""
-        covariates = self.sample.covariates
+        """The columns of these covariates or levels, or all the columns. None is of a hidden covariate."""
+        covariates, hidden = self.sample.covariates, self.sample.hidden
         if names is None:
-            return np.arange(covariates.width)
+            return (
+                np.flatnonzero([each not in hidden for each in covariates.sources])
+                if hidden
+                else np.arange(covariates.width)
+            )
         wanted = [names] if isinstance(names, str) else list(names)
         known = {*covariates.sources, *covariates.names}
         for name in wanted:
             if name not in known:
                 raise ValueError(unknown_name("covariate", name, dict.fromkeys(covariates.sources)))
         pairs = zip(covariates.names, covariates.sources, strict=True)
-        return np.flatnonzero([name in wanted or source in wanted for name, source in pairs])
+        return np.flatnonzero(
+            [(name in wanted or source in wanted) and source not in hidden for name, source in pairs]
+        )
 
     def distinct(self, names: Sequence[Hashable] | None = None) -> Array:
         """The columns that say something of their own, so that a redundant one changes nothing."""
@@ -144,13 +159,20 @@ class Reference:
     @cached_property
     def order(self) -> Array:
         """An order of the rows that ignores how the table was laid out, for drawing landmarks and folds."""
-        return np.argsort(self.remoteness)
+        return np.lexsort((self.sample.weights, self.remoteness))
+
+    @cached_property
+    def signature(self) -> Array:
+        """A number that tells different rows apart where symmetry ties their distances, as on a grid."""
+        standardiser = self.standardiser(self.distinct())
+        return _signature(standardiser, self.sample.covariates)
 
     @cached_property
     def remoteness(self) -> Array:
         """Each row's squared distance from the centre, nudged so that different rows rarely tie."""
         standardiser = self.standardiser(self.most_different(self.distinct(), 100))
-        return _remoteness(standardiser, self.contrast[standardiser.columns], self.sample.covariates)
+        distances = _remoteness(standardiser, self.contrast[standardiser.columns], self.sample.covariates)
+        return distances + _NUDGE * self.signature
 
     def spread(self, *counts: int) -> list[Covariates]:
         """For each count, the covariates of that many rows, at even steps of sampling weight along
@@ -188,6 +210,17 @@ def _remoteness(standardiser: Standardiser, tie_breaker: Array, covariates: Cova
         block = standardiser.read(covariates, rows[part])
         key[part] = np.einsum("ij,ij->i", block, block) + 1e-3 * np.abs(block @ tie_breaker)
     return key
+
+
+@rowwise(keep=True)
+def _signature(standardiser: Standardiser, covariates: Covariates) -> Array:
+    slopes = np.zeros(covariates.width)
+    irregular = np.random.default_rng(0).normal(size=len(standardiser.columns))
+    slopes[standardiser.columns] = irregular / standardiser.spread
+    # Unlike BLAS, `einsum` rounds every row alike, so that equal rows still tie.
+    values = covariates.values
+    sums = values @ slopes if covariates.is_sparse else np.einsum("ij,j->i", values, slopes)
+    return sums - standardiser.centre @ slopes[standardiser.columns]
 
 
 @rowwise()

@@ -119,6 +119,23 @@ class Effect(Report):
             raise ValueError("This effect does not come from weights, so it has no such analysis.")
         return self.source
 
+    def balance_table(self, extra: Any = None, by: Any = None, compare: Any = None) -> pd.DataFrame:
+        """The fit's `balance_table`, for the weights that this effect used."""
+        return self._robustness().balance_table(extra, by, compare)
+
+    def weights_summary(self) -> pd.DataFrame:
+        """The fit's `weights_summary`, for the weights that this effect used."""
+        return self._robustness().weights_summary()
+
+    @property
+    def weights(self) -> Any:
+        """The weights that this effect used, in the form of a fit's `weights_`."""
+        weighting = self._robustness()._weighting()
+        return weighting.sample.expand(weighting.weights.copy(), "weight")
+
+    def _single(self) -> Any:
+        return self._robustness()._single()
+
     def omitted_variable(
         self,
         cf_y: float = 0.03,

@@ -11,7 +11,10 @@ def canonical_order(reference: Reference, y: Array) -> Array:
     sample = reference.sample
     assert sample.covariates.doses is not None
     remoteness = reference.remoteness.astype(np.float32)  # Rounded, so that equal rows tie in any units.
-    return np.lexsort((y, sample.covariates.doses, remoteness, sample.treatment.codes))
+    signature = reference.signature.astype(np.float32)
+    return np.lexsort(
+        (sample.weights, signature, y, sample.covariates.doses, remoteness, sample.treatment.codes)
+    )
 
 
 def draw_folds(

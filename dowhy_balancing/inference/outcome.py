@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from joblib import delayed
+from sklearn import config_context
 from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import has_fit_parameter
 
@@ -114,6 +115,7 @@ class OutcomeModel:
     def _fit(self, arm: int | None) -> list[Callable[[int, Any], Array]]:
         sample, settings = self.sample, self.settings
         rows = self.order if arm is None else self.order[sample.treatment.codes[self.order] == arm]
+        rows = rows if sample.responded is None else rows[sample.responded[rows]]
         features, y, weights = (
             self._features(arm, sample.covariates, rows),
             self.y[rows],
@@ -146,7 +148,7 @@ class OutcomeModel:
         doses = None if arm is not None or covariates.doses is None else covariates.doses[rows]
         if not self.settings.is_default:
             frame = frame_for(
-                takes_labels(self.settings.model), None, np.arange(covariates.width), covariates.take(rows)
+                takes_labels(self.settings.model), None, self.reference.named(None), covariates.take(rows)
             )
             if doses is not None:
                 frame["treatment" + "_" * ("treatment" in frame)] = doses
@@ -165,9 +167,9 @@ class OutcomeModel:
         columns = reference.distinct()
         if len(columns) > _MOST_COLUMNS:
             # Screening looks at every outcome, but choosing so many columns leaks little of any one.
-            centred = self.y.copy()
-            for rows in sample.treatment.arms:
-                centred[rows] -= centred[rows].mean()
+            centred = np.zeros(len(sample))
+            for rows in filter(len, map(sample.respondents, range(len(sample.treatment.arms)))):
+                centred[rows] = self.y[rows] - self.y[rows].mean()
             ties = np.abs(centred @ sample.covariates.values / sample.moments.overall_unit)[columns]
             most = min(_MOST_COLUMNS, len(sample) // 10) // 2
             columns = np.union1d(columns[np.argsort(-ties)[:most]], reference.most_different(columns, most))
@@ -176,7 +178,7 @@ class OutcomeModel:
     @cached_property
     def _layout(self) -> tuple[Array, Array]:
         """An order and a sign for each column, so that how the table was laid out changes no tree."""
-        contrast = self.reference.contrast[self._standardiser.columns]
+        contrast = self.reference.contrast[self._standardiser.columns].round(12)  # Ties stay ties.
         order = np.argsort(-np.abs(contrast), kind="stable")
         return order, np.where(contrast[order] < 0, -1.0, 1.0)
 
@@ -195,7 +197,8 @@ def _fit_one(settings: CrossFitting, classifies: bool, features: Any, y: Array, 
         if np.ptp(weights) and has_fit_parameter(model, "sample_weight")
         else {}
     )
-    model.fit(features, (y == y.max()).astype(int) if classifies else y, **extra)
+    with config_context(enable_metadata_routing=False):  # The weights are passed by name.
+        model.fit(features, (y == y.max()).astype(int) if classifies else y, **extra)
     return model, (y.min(), y.max()) if classifies else None
 
 

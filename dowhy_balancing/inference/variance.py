@@ -48,10 +48,11 @@ def combine(
     bias = bias_variance = instability = 0.0
     for arm, error, slope in zip(arms, errors, slopes, strict=True):
         influence = influence + assigned(nothing, (arm.rows, slope * error.noise))
-        if arm.population.internal:
-            influence = influence + assigned(nothing, (arm.population.rows, slope * error.sampling))
-        else:
-            outside = outside + slope * error.sampling
+        own, other = arm.population.by_sample(slope * error.sampling)
+        if own is not None:
+            influence = influence + assigned(nothing, (arm.population.rows, own))
+        if other is not None:
+            outside = outside + other
         bias += slope * error.bias
         bias_variance += slope**2 * error.bias_variance
 

@@ -1,4 +1,4 @@
-"""Plots of balance and of weights. `fit` is any fitted estimator of ours."""
+"""Plots of balance and of weights. `fit` is any fitted estimator of ours, or an `Effect`."""
 
 from collections.abc import Hashable
 from itertools import cycle
@@ -77,9 +77,13 @@ def distribution_plot(fit: Any, covariate: Hashable | None = None, ax: Any = Non
         covariate = covariates.sources[np.abs(weighting.gaps(weighted=False)).argmax()]
     if covariate not in covariates.sources:
         raise ValueError(unknown_name("covariate", covariate, dict.fromkeys(covariates.sources)))
-    values, doses = covariates.decoded()[covariate], sample.treatment.doses
+    values, doses = covariates.observed(covariate), sample.treatment.doses
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        values = covariates.decoded()[covariate]  # Its gaps are a level.
     if doses is None:
-        groups = {sample.treatment.describe(arm.arm): arm.rows for arm in weighting.arms}
+        groups = {
+            sample.treatment.describe(arm.arm): sample.treatment.arms[arm.arm] for arm in weighting.arms
+        }
     else:
         high = doses > np.median(doses) if np.median(doses) < doses.max() else doses == doses.max()
         groups = {"high dose": np.flatnonzero(high), "low dose": np.flatnonzero(~high)}
@@ -89,7 +93,8 @@ def distribution_plot(fit: Any, covariate: Hashable | None = None, ax: Any = Non
     ax, handles, labels = axes(ax, None if levels is None else len(levels)), [], []
     for (name, rows), colour, marker in zip(groups.items(), cycle(COLOURS), cycle(MARKERS)):
         for when, weights in (("before", sample.weights), ("after", weighting.weights)):
-            shares = pd.Series(weights[rows] / weights[rows].sum()).groupby(values.to_numpy()[rows]).sum()
+            shares = pd.Series(weights[rows]).groupby(values.to_numpy()[rows]).sum()
+            shares /= shares.sum()
             if levels is None:
                 steps = shares.cumsum().iloc[np.unique(np.linspace(0, len(shares) - 1, 2000).astype(int))]
                 handles += ax.step(

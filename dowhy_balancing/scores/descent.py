@@ -5,12 +5,12 @@ more than sweeps do at the modest precision that cross-validation needs.
 """
 
 import numpy as np
-from numba import njit
 
 from .._types import Array
+from ..compiling import compiled
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@compiled(fastmath=True)
 def _dot(one: Array, other: Array) -> float:
     total = np.float32(0.0)
     for i in range(len(one)):
@@ -18,7 +18,7 @@ def _dot(one: Array, other: Array) -> float:
     return total  # type: ignore[return-value]
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@compiled(fastmath=True)
 def _sweeps(
     columns: Array,
     active: Array,
@@ -62,7 +62,7 @@ def _sweeps(
     return shift, first
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@compiled(fastmath=True)
 def descend(columns: Array, y: Array, penalties: Array, logistic: bool, lasso: bool, goal: float) -> Array:
     """The intercept and slopes at each penalty. `columns` has one centred feature in each of its rows."""
     width, rows = columns.shape

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._types import Array
 from ..data import Sample, read_sample
-from ..data.vectors import aligned, numbers_of, refuse_gaps
+from ..data.vectors import numbers_of, refuse_gaps
 from ..estimands import ATT
 from ..features import Means, Splines
 from ..features.basis import Basis
@@ -53,7 +53,7 @@ def efficiency_bound(Z: Any, t: Any, y: Any) -> float:
     """The least asymptotic variance, times n, of an estimator of the ATT that adjusts for Z."""
     sample = read_sample(Z, t)
     treated, controls = (sample.treatment.arms[arm] for arm in sample.treatment.compared)
-    outcome, share = sample.outcome(y), len(treated) / len(sample)
+    outcome, share = sample.whole_outcome(y), len(treated) / len(sample)
     residuals = outcome - _regression(sample, controls, outcome[controls], ridge=True)
     return float(
         residuals[treated].var() / share
@@ -67,7 +67,7 @@ def _density_ratio(sample: Sample) -> Array:
 
 
 def _column(sample: Sample, values: Any, role: str) -> Array:
-    numbers = numbers_of(aligned(values, role, len(sample), sample.index), f"The {role}")
+    numbers = numbers_of(sample.own_rows(values, role), f"The {role}")
     refuse_gaps(np.isnan(numbers), f"The {role}", "Give every row a value.")
     return numbers
 

@@ -27,7 +27,8 @@ class Indices:
             if not hasattr(model, "fit") and model not in MODELS:
                 raise ValueError(unknown_name("model", model, MODELS))
         self.X, self.arms, self.y = X, arms, y
-        self.outcome_model, self.propensity_model, self.seed = outcome_model, propensity_model, seed
+        self.outcome_model, self.propensity_model = clone([outcome_model, propensity_model], safe=False)
+        self.seed = seed
         self._mixed: dict[int, MixedRegression] = {}
         self._outcome: dict[int, Index] = {}
 
@@ -36,9 +37,15 @@ class Indices:
         return select_twice(self.X, self.arms, self.y)
 
     @cached_property
+    def order(self) -> Array:
+        """An order of the rows that their values alone decide."""
+        irregular = np.random.default_rng(0).normal(size=self.X.shape[1])  # Breaks the ties of a grid.
+        keys = np.einsum("ij,j->i", self.X, irregular), np.einsum("ij,ij->i", self.X, self.X)
+        return np.lexsort((self.arms, *np.array(keys, dtype=np.float32), self.y))
+
+    @cached_property
     def folds(self) -> Array:
-        order = np.lexsort((np.einsum("ij,ij->i", self.X, self.X).astype(np.float32), self.y))
-        return draw_folds(order, self.arms, None, 10, np.random.default_rng(self.seed))
+        return draw_folds(self.order, self.arms, None, 10, np.random.default_rng(self.seed))
 
     def mixed(self, arm: int) -> MixedRegression:
         if arm not in self._mixed:

@@ -83,8 +83,9 @@ def _curvature_bias(indices: Indices, arm: int, target: Array) -> float:
     # Trees are slow to find a gentle bend, and cannot follow it out to where the other arm lies. Squares
     # can, and are capped at three SDs so that no outlier decides.
     features = np.c_[linear, np.minimum(linear**2, 9.0) - 1]
+    rows, residuals = indices.order[source[indices.order]], indices.y - model.index(indices.X)
     flexible = LinearThenBoosted(
-        features[source], model.residuals, np.ones(len(model.X)), folds[source], 5, linear.shape[1]
+        features[rows], residuals[rows], np.ones(len(rows)), folds[rows], 5, linear.shape[1]
     )
     fitted = np.zeros(len(source))
     for fold in range(5):

@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._types import Array
 from ..data import read_sample
 from ..data.covariates import check_size
+from ..data.seeds import as_seed
 from ..errors import DataError, unknown_name
 from ..estimands import resolve_target
 from ..features.reference import Reference
@@ -79,8 +80,8 @@ class DeconfoundingScore(Diagnosed, BaseEstimator):
         outcome_model: Any = "double_selection",
         propensity_model: Any = "double_selection",
         whiten: bool = True,
-        treatment_value: Hashable = 1,
-        control_value: Hashable = 0,
+        treatment_value: Hashable | None = None,
+        control_value: Hashable | None = None,
         random_state: int = 0,
     ) -> None:
         self.position = position
@@ -120,21 +121,30 @@ class DeconfoundingScore(Diagnosed, BaseEstimator):
         standard = self._standardiser.read(sample.covariates, np.arange(len(sample)))
         arms = (treatment.codes == treatment.treated).astype(int)
         self._indices = Indices(
-            standard, arms, sample.outcome(y), self.outcome_model, self.propensity_model, self.random_state
+            standard,
+            arms,
+            sample.whole_outcome(y),
+            self.outcome_model,
+            self.propensity_model,
+            as_seed(self.random_state),
         )
-        return self._place()
+        self._sample = replace(sample, witness=sample.check_rows(outcome=y))
+        # Later calls read these, so that `set_params` changes nothing until the next fit.
+        self._target, self._whiten = self.target, self.whiten
+        return self._place(self.position)
 
     def at(self, position: float) -> "DeconfoundingScore":
         """The score at another position, from the same indices."""
         check_is_fitted(self, "coef_")
         moved = copy.copy(self)
         moved.position = position
-        return moved._place()
+        return moved._place(position)
 
-    def _place(self) -> "DeconfoundingScore":
-        if not (isinstance(self.position, Real) and -1 <= self.position <= 1):
-            raise ValueError(f"position must be between -1 and 1, not {self.position!r}.")
-        self._slopes = {arm: self._direction(arm) for arm in _SOURCES[self.target]}
+    def _place(self, position: float) -> "DeconfoundingScore":
+        if not (isinstance(position, Real) and -1 <= position <= 1):
+            raise ValueError(f"position must be between -1 and 1, not {position!r}.")
+        self._position: float = position
+        self._slopes = {arm: self._direction(arm) for arm in _SOURCES[self._target]}
         names = self._sample.covariates.names
         slopes = np.zeros((len(names), len(self._slopes)))
         slopes[self._standardiser.columns] = (
@@ -147,30 +157,30 @@ class DeconfoundingScore(Diagnosed, BaseEstimator):
         """Slopes on the standardised covariates. They are all zero where there is no score."""
         X, spread = self._indices.X, self._standardiser.spread
         a = self._indices.outcome(arm).slopes
-        if not self.whiten:
+        if not self._whiten:
             a, b = a / spread, self._indices.treatment.slopes / spread
             if min(np.linalg.norm(a), np.linalg.norm(b)) < 1e-10:
                 return np.zeros(len(a))
-            other = np.arange(len(a)) == np.random.default_rng(self.random_state).integers(
+            other = np.arange(len(a)) == np.random.default_rng(self._indices.seed).integers(
                 min(2, len(a) - 1), len(a)
             )
-            return blend(a, b, other.astype(float), self.position, None) * spread
+            return blend(a, b, other.astype(float), self._position, None) * spread
 
-        b = a if self.position == -1 else self._indices.treatment.slopes
+        b = a if self._position == -1 else self._indices.treatment.slopes
         has_a, has_b = (
             (X @ a).std() > 1e-10 * self._indices.y.std(),
-            (X @ b).std() > 1e-10 * (self.position > -1),
+            (X @ b).std() > 1e-10 * (self._position > -1),
         )
-        if not has_a and (self.position == -1 or not has_b):
+        if not has_a and (self._position == -1 or not has_b):
             return np.zeros(len(a))
         # Either end of the hyperbola is a valid score on its own. The third direction sums every covariate,
         # each turned to have its long tail upwards, so that it is nearly normal and has no units.
-        turned = np.where(np.einsum("ij,ij,ij->j", X, X, X) < 0, -1.0, 1.0) if abs(self.position) < 1 else a
-        return blend(a if has_a else b, b if has_b else a, turned, self.position, X)
+        turned = np.where(np.einsum("ij,ij,ij->j", X, X, X) < 0, -1.0, 1.0) if abs(self._position) < 1 else a
+        return blend(a if has_a else b, b if has_b else a, turned, self._position, X)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         return np.array(
-            [("control_score", "treated_score")[arm] for arm in _SOURCES[self.target]], dtype=object
+            [("control_score", "treated_score")[arm] for arm in _SOURCES[self._target]], dtype=object
         )
 
     def transform(self, X: Any) -> Array:
@@ -191,8 +201,8 @@ class DeconfoundingScore(Diagnosed, BaseEstimator):
             "covariates" gives the paper's baselines, which use the two indices as they are.
         """
         value = self._value(estimator, adjust)
-        title = f"{self.target.upper()} by {estimator} on " + (
-            f"the score at {self.position:g}" if adjust == "score" else "the covariates"
+        title = f"{self._target.upper()} by {estimator} on " + (
+            f"the score at {self._position:g}" if adjust == "score" else "the covariates"
         )
         used = np.count_nonzero(self.coef_.to_numpy().any(axis=1))
         details = {"Covariates in the score": f"{used:,} of {len(self.coef_):,}"}
@@ -217,7 +227,7 @@ class DeconfoundingScore(Diagnosed, BaseEstimator):
         has_interval = estimator == "regression" and self._is_default
         for arm, slopes in self._slopes.items():
             source, z = indices.arms == arm, indices.X @ slopes
-            if has_interval or adjust == "covariates" or (not self.whiten and np.ptp(z[source]) == 0):
+            if has_interval or adjust == "covariates" or (not self._whiten and np.ptp(z[source]) == 0):
                 odds = None if estimator == "regression" else (1 - 2 * arm) * indices.treatment(indices.X)
                 imputed = from_models(indices.outcome(arm)(indices.X), odds, indices.y, source, estimator)
             else:
@@ -227,16 +237,17 @@ class DeconfoundingScore(Diagnosed, BaseEstimator):
 
     def _share(self, arm: int) -> float:
         """The share of the target for which this arm's outcome is imputed."""
-        return float(np.mean(self._indices.arms != arm)) if self.target == "ate" else 1.0
+        return float(np.mean(self._indices.arms != arm)) if self._target == "ate" else 1.0
 
     @property
     def _is_default(self) -> bool:
-        return self.outcome_model == "double_selection" and self.position == -1
+        return self._indices.outcome_model == "double_selection" and self._position == -1
 
     def _weighting(self) -> Weighting:
         """The weights on the outcomes that the regression estimate implies, for the diagnostics."""
         check_is_fitted(self, "coef_")
-        indices, estimand = self._indices, resolve_target(self.target)
+        self._sample.covariates.check_unchanged()
+        indices, estimand = self._indices, resolve_target(self._target)
         terms = estimand.terms(self._sample)
         assert terms is not None
         plan, arms = Plan(self._sample, estimand, resolve_method("minimax"), terms), []
@@ -249,7 +260,7 @@ class DeconfoundingScore(Diagnosed, BaseEstimator):
                 else:
                     z = np.c_[np.ones(len(source)), indices.X @ self._slopes[arm]]
                     shares = z[~source].mean(axis=0) @ np.linalg.pinv(z[source])
-                own = np.mean(source) if self.target == "ate" else 0.0
+                own = np.mean(source) if self._target == "ate" else 0.0
                 weighted = replace(
                     weighted, shares=own * weighted.shares + (1 - own) * shares, design=plan.design(term)
                 )
@@ -263,7 +274,7 @@ class DeconfoundingScore(Diagnosed, BaseEstimator):
         those of the controls' score.
         """
         check_is_fitted(self, "coef_")
-        indices, arm = self._indices, _SOURCES[self.target][0]
+        indices, arm = self._indices, _SOURCES[self._target][0]
         focal, X = indices.arms != arm, indices.X
         outcome, chance = indices.outcome(arm)(X), expit((1 - 2 * arm) * indices.treatment(X))
         rows = []

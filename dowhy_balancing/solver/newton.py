@@ -9,15 +9,19 @@ from .penalties import Penalty
 from .problem import Solution
 
 MAX_ITERATIONS = 200
+#: The steps have stalled once this many in a row were cut to less than this share of their length.
+_STALLS, _SHORT_STRIDE = 3, 0.01
 
 
-def minimise(loss: Loss, penalty: Penalty, curvature: Curvature, theta: Array, precision: float) -> Solution:
+def minimise(
+    loss: Loss, penalty: Penalty, curvature: Curvature, theta: Array, precision: float, hasty: bool = False
+) -> Solution:
     """Iterate from `theta` until no feature is more than `precision` from optimal, or none can be."""
     with np.errstate(over="ignore", invalid="ignore"):
         point = loss.at(theta.copy(), loss.indices(theta))
         gradient = loss.gradient(point)
         violation = penalty.violation(point.theta, gradient).max()
-        iteration = 0
+        iteration = stalls = 0
         while violation > precision and iteration < MAX_ITERATIONS:
             iteration += 1
             # Damping that fades with the violation keeps a singular Hessian (collinear features, or few
@@ -33,7 +37,10 @@ def minimise(loss: Loss, penalty: Penalty, curvature: Curvature, theta: Array, p
                 moved.theta - point.theta, new_gradient - gradient, new_violation / violation, stride
             )
             point, gradient, violation = moved, new_gradient, new_violation
-            if iteration % 4 == 0 and violation > 1e-5 and _is_infeasible(loss, penalty, point):
+            stalls = (stalls + 1) * (stride < _SHORT_STRIDE)
+            if hasty and stalls == _STALLS:
+                break
+            if (stalls or iteration % 4 == 0) and violation > 1e-5 and _is_infeasible(loss, penalty, point):
                 break
     return Solution(point.theta, point.weights, point.curvature, gradient, violation, iteration, precision)
 

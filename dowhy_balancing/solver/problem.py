@@ -54,6 +54,8 @@ class Problem:
     penalty: Penalty
     #: Column 0 is all ones, with target one and no penalty: the weights average one.
     normalised: bool = True
+    #: Whether to give up once the steps stall, as they do when the weights collapse onto a few rows.
+    hasty: bool = False
 
 
 @dataclass(frozen=True)

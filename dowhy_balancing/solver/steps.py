@@ -5,11 +5,14 @@ import numpy as np
 from .._types import Array
 from .penalties import Penalty
 
+#: Damping below this share of a diagonal entry would be lost in its rounding.
+_ROUNDING = 1e-14
+
 
 def newton_step(hessian: Array, gradient: Array, theta: Array, penalty: Penalty, damping: float) -> Array:
     """The step d that minimises  gradient·d + ½ d'(hessian + damping)d + penalty(θ + d)."""
     system = hessian.copy()
-    system.flat[:: len(theta) + 1] += penalty.ridge + damping
+    system.flat[:: len(theta) + 1] += penalty.ridge + damping + _ROUNDING * hessian.diagonal()
     slope = gradient + penalty.ridge * theta
     if penalty.smooth:
         return np.linalg.solve(system, -slope)

@@ -109,7 +109,9 @@ class WorkingSet:
             if self.curvature is None and not start[1:].any():
                 start = thinned_start(self.loss, penalty, start)
             self.curvature = curvature_for(self.loss, penalty, self.curvature)
-            found.append(minimise(self.loss, penalty, self.curvature, start, self.precision))
+            found.append(
+                minimise(self.loss, penalty, self.curvature, start, self.precision, self.problem.hasty)
+            )
             if not found[-1].solved:
                 break
             start = found[-1].theta

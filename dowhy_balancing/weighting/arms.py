@@ -8,21 +8,23 @@ from scipy.spatial.distance import cdist
 from .._types import Array
 from ..data import Sample
 from ..errors import DataError
-from ..estimands import ArmMean, Estimand
+from ..estimands import ATO, ArmMean, Estimand
 from ..features.limits import Limits
 from ..inference.arm import Dual, WeightedArm
 from ..methods import Recipe
 from ..solver.transport import transport_weights
-from .checks import MAX_SMD
 from .joint import weigh_jointly
+from .missing import tighten_on_gaps
 from .plan import Plan
 from .pooled import weigh_pooled
 from .refit import warm_start
 from .tuning import tuned_value
-from .weighting import Weighting, target_gaps
+from .weighting import MAX_SMD, Weighting, target_gaps
 
 #: The σ² that stands in for hard constraints when only the closest balance is wanted.
 _CLOSEST_PENALTY = 0.03
+#: Each round all but meets the tolerances on observed values, so few are needed.
+_MOST_TIGHTENINGS = 20
 #: The most pairs of a reweighted row and a target row that Lipschitz balance takes.
 MAX_PAIRS = 10_000_000
 
@@ -38,17 +40,22 @@ def weigh(
 
     `earlier` is a fit on similar data, which only gives the solver its start.
     """
-    return _weigh(sample, estimand, recipe, _CLOSEST_PENALTY if closest else None, None, earlier)
+    softening = _CLOSEST_PENALTY if closest else None
+    weighting = _weigh(sample, estimand, recipe, softening, None, earlier)
+    for _ in range(0 if closest else _MOST_TIGHTENINGS):
+        if weighting.unsolved or not tighten_on_gaps(weighting):
+            break
+        weighting = _weigh(sample, estimand, weighting.recipe, None, weighting)
+    return weighting
 
 
 def reweigh(weighting: Weighting, sample: Sample) -> Weighting:
     """The same rows under other sampling weights, from the same features and a warm start."""
+    weighting = replace(weighting, arms=[arm for arm in weighting.arms if arm.coefficient])
     found = _weigh(sample, weighting.estimand, weighting.recipe, None, weighting)
-    return (
-        _weigh(sample, weighting.estimand, weighting.recipe, _CLOSEST_PENALTY, weighting)
-        if found.unsolved
-        else found
-    )
+    if found.unsolved:
+        return _weigh(sample, weighting.estimand, weighting.recipe, _CLOSEST_PENALTY, weighting)
+    return found
 
 
 def _weigh(
@@ -63,13 +70,22 @@ def _weigh(
     if terms is None:
         return weigh_pooled(sample, estimand, recipe, softening, like)
     if like:
-        terms = [term for term in terms if term.coefficient]
+        terms = [term for term in terms if term.arm in [arm.arm for arm in like.arms]]
+    if sample.responded is not None:
+        terms = [term for term in terms if term.coefficient or len(sample.respondents(term.arm)) > 1]
+        if isinstance(estimand, ATO):
+            # Every row has its part in saying where the arms overlap.
+            overlap = _weigh(replace(sample, responded=None), estimand, recipe, softening, None)
+            if overlap.unsolved:
+                return overlap
+            terms = [replace(term, population=overlap.arms[0].population) for term in terms]
     plan = Plan(sample, estimand, recipe, terms, like.basis if like else None)
     _check_pairing(plan)
     limits = plan.basis.limits
     if recipe.to_tune:
         value = tuned_value(plan)
         recipe, limits = plan.with_value(value), plan.limits_at(value)
+        plan.basis.asked = limits
     plan.basis.limits = limits = limits.softened(softening) if softening else limits
     if plan.coupling:
         return Weighting(sample, estimand, recipe, plan.basis, *weigh_jointly(plan, limits))
@@ -77,7 +93,7 @@ def _weigh(
     starts = {arm.arm: arm.dual.solution.theta for arm in like.arms if arm.dual} if like else {}
     arms = []
     for term in terms:
-        if term.arm == plan.focal:
+        if term.arm == plan.resting:
             arms.append(plan.unweighted(term))
         elif recipe.method.transport:
             arms.append(_by_transport(plan, term))

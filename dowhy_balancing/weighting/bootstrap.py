@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from joblib import delayed
 
+from ..inference.folds import canonical_order
 from ..inference.variance import Uncertainty, count_clusters
 from ..progress import in_parallel
 from .arms import reweigh
@@ -31,7 +32,11 @@ def bootstrapped(estimate: Estimate) -> Uncertainty:
 
 def _draws(estimate: Estimate, seeds: list[np.random.SeedSequence]) -> list[float]:
     weighting, clusters, values = estimate.weighting, estimate.analysis.clusters, []
-    units = np.argsort(weighting.basis.reference.order) if clusters is None else clusters
+    units = (
+        np.argsort(canonical_order(weighting.basis.reference, estimate.outcome))
+        if clusters is None
+        else clusters
+    )
     for seed in seeds:
         multipliers = np.random.default_rng(seed).exponential(size=units.max() + 1)[units]
         sample = replace(weighting.sample, weights=weighting.sample.weights * multipliers)

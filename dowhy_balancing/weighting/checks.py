@@ -1,18 +1,21 @@
 """Decides whether weights are acceptable, from the balance that they achieve."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .._types import Array
+from ..data import Sample
+from ..estimands import Estimand
+from ..features.custom import Tabulated
+from ..features.doses import Crossed, CrossedExpansion, Dose
 from ..features.means import Identity
 from ..inference.arm import WeightedArm
 from ..inference.concentration import effective_size
-from .reach import reach_on_means
-from .weighting import Weighting, target_gaps
+from ..methods import Recipe, resolve_method
+from .arms import weigh
+from .weighting import MAX_SMD, Weighting, target_gaps
 
-#: The largest SMD that a guarded method accepts.
-MAX_SMD = 0.1
 #: The default refuses an arm whose effective size is below this, and below a quarter of its rows.
 MIN_EFFECTIVE_SIZE = 4.0
 
@@ -42,12 +45,17 @@ def find_fault(weighting: Weighting) -> Fault | None:
         )
 
     gaps = np.abs(weighting.gaps())
-    if weighting.compares_arms and weighting.arms[0].population.arm_shares is None and not weighting.joint:
+    elsewhere = weighting.arms[0].population.arm_shares is None or sample.responded is not None
+    if weighting.compares_arms and elsewhere and not weighting.joint:
         # Arms can agree with each other and still miss a target that lies elsewhere.
         gaps = np.max([gaps, *(np.abs(target_gaps(sample, arm, None)) for arm in weighting.arms)], axis=0)
-    gaps[(gaps <= MAX_SMD) | ~_watched(weighting)] = 0.0
+    gaps[gaps <= MAX_SMD] = 0.0
+    if gaps.any():
+        gaps[~_watched(weighting)] = 0.0
     if gaps.any() and (
-        guard == "balance" or weighting.is_slope or reach_on_means(weighting).tolerance > MAX_SMD
+        guard == "balance"
+        or weighting.is_slope
+        or plainest(sample, weighting.estimand, weighting.recipe, MAX_SMD).unsolved
     ):
         return Fault(unbalanced=gaps)
     if guard == "balance" and (
@@ -59,9 +67,29 @@ def find_fault(weighting: Weighting) -> Fault | None:
     return None
 
 
+def plainest(sample: Sample, estimand: Estimand, recipe: Recipe, tolerance: float) -> Weighting:
+    """The weights of least variance that keep the means within `tolerance`, under `recipe`'s check."""
+    stable = resolve_method("stable", tolerance=tolerance, max_weight=recipe.max_weight)
+    return weigh(sample, estimand, replace(stable, guard=recipe.guard))
+
+
 def _watched(weighting: Weighting) -> Array:
-    """The columns that the guard applies to: all but those that were given a tolerance or a scale."""
-    watched = np.ones(weighting.sample.covariates.width, dtype=bool)
+    """The columns that the guard applies to: those that features are built on, with no tolerance or scale."""
+    basis, sources = weighting.basis, weighting.sample.covariates.sources
+    watched = np.zeros(len(sources), dtype=bool)
+    for part in basis.parts:
+        block = part.block.inner if isinstance(part.block, Crossed) else part.block
+        expansion = part.expansion.inner if isinstance(part.expansion, CrossedExpansion) else part.expansion
+        if isinstance(expansion, Tabulated):
+            # A user's own features need not include the covariates, so they must be out of balance too.
+            gaps = np.max(
+                [np.abs(arm.design.sums(arm.shares)) for arm in weighting.arms if arm.design], axis=0
+            )
+            for (_, used), gap in zip(basis.labels[part.span], gaps[part.span], strict=True):
+                if gap > MAX_SMD / len(weighting.reweighted):
+                    watched[basis.reference.named(used or block.columns)] = True
+        elif not isinstance(block, Dose):
+            watched[basis.reference.named(block.columns)] = True
     for part in reversed(weighting.basis.parts):
         if isinstance(part.expansion, Identity):
             watched[part.expansion.columns] = part.block.tolerance is None and part.block.scale == 1

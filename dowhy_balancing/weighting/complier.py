@@ -6,6 +6,7 @@ from ..errors import DataError
 from ..estimands import QuantileEffect
 from ..inference.instrument import ComplierEffect
 from .estimate import Estimate
+from .report import of_whom
 from .result import effect_of
 
 
@@ -30,13 +31,15 @@ class ComplierEstimate:
             raise DataError("The instrument does not move the treatment at all, so it identifies no effect.")
         return self.reduced_form.value / self.first_stage.value
 
+    null = 0.0
+
     @property
     def unadjusted(self) -> float:
         return self.reduced_form.unadjusted / self.first_stage.unadjusted
 
     def effect(self) -> ComplierEffect:
         title = (
-            "Effect on compliers by a balanced instrument "
+            f"Effect on compliers{of_whom(self.reduced_form.weighting)} by a balanced instrument "
             f"(method={self.reduced_form.weighting.recipe.name!r})"
         )
         return ComplierEffect.of(self.value, effect_of(self.reduced_form), effect_of(self.first_stage), title)

@@ -9,14 +9,15 @@ import numpy as np
 
 from .._types import Array
 from ..data import Sample
+from ..data.seeds import as_seed
 from ..errors import DataError, unknown_name
-from ..estimands import ATO
+from ..estimands import Contrast
 from ..features.block import check_counts
 from ..inference.arm import WeightedArm
 from ..inference.influence import ArmError, corrected_error, joint_sandwich_errors, sandwich_error
 from ..inference.outcome import CrossFitting, OutcomeModel
 from ..inference.variance import Uncertainty, combine
-from ..partitions import is_partitioned, refusal
+from ..partitions import assigned, is_partitioned, refusal
 from .joint import SignedDesign
 from .weighting import Weighting
 
@@ -47,7 +48,7 @@ class Analysis:
         cls, sample: Sample, outcome_model: Any, cluster: Any, folds: int, repeats: int, **others: Any
     ) -> "Analysis":
         """From the keywords of `BalancingWeights.effect`."""
-        analysis = cls(**others)
+        analysis = cls(**{**others, "random_state": as_seed(others["random_state"])})
         if is_partitioned(sample.covariates) and (
             outcome_model is not None or analysis.variance == "bootstrap"
         ):
@@ -114,21 +115,18 @@ class Estimate:
         imputed = population.apply(
             lambda table, rows: predict(arm.arm, held(table), rows, population.internal)
         )
-        if self.weighting.joint and isinstance(self.weighting.estimand, ATO):
-            # Overlap weights meet at their pooled mean, which is not the population that influence follows.
-            pooled = self.weighting.joint.problem.base * self.weighting.joint.solution.weights
-            return ArmEstimate(
-                arm, y - explained, explained, imputed, (pooled / pooled.sum() - population.shares) @ imputed
-            )
         return ArmEstimate(arm, y - explained, explained, imputed)
 
     def _slope(self) -> ArmEstimate:
         """The slope is a weighted mean too. Any function of the covariates alone may be taken from y
         first."""
-        weighting, y = self.weighting, self.outcome
-        arm, factors, sample = weighting.arms[0], weighting.slope_factors, weighting.sample
-        doses = sample.treatment.doses
-        assert doses is not None
+        weighting, arm, sample = self.weighting, self.weighting.arms[0], self.weighting.sample
+        assert sample.treatment.doses is not None
+        y, doses, factors = (
+            self.outcome[arm.rows],
+            sample.treatment.doses[arm.rows],
+            weighting.slope_factors[arm.rows],
+        )
         if self.model is not None:
             y = y - self.model.predict(None, sample.covariates.with_doses(doses.mean()), arm.rows)
         y, centred = y - arm.shares @ y, doses - arm.shares @ doses
@@ -169,12 +167,28 @@ class Estimate:
     def value(self) -> float:
         return self.linear_value if self.analysis.scale == "difference" else float(np.exp(self.linear_value))
 
+    @property
+    def null(self) -> float:
+        """The value that the estimand would have if the treatment did nothing."""
+        weighting = self.weighting
+        if self.analysis.scale != "difference":
+            return 1.0
+        if isinstance(weighting.estimand, Contrast):
+            return 0.0
+        sample = weighting.sample
+        rows, functional = sample.respondents(), weighting.estimand.functional(sample)
+        y = assigned(
+            np.full(len(sample), np.average(self.outcome[rows], weights=sample.weights[rows])),
+            (rows, self.outcome[rows]),
+        )
+        return float(functional.shares @ functional.apply(lambda _, at: y[at]))
+
     def between(self, low: Hashable, high: Hashable) -> "Estimate":
         """For the slope of a dose, the effect of another change in it. Any other estimate stays as it is."""
         if not self.weighting.is_slope:
             return self
         sample = self.weighting.sample
-        treatment = replace(sample.treatment, treatment_value=high, control_value=low)
+        treatment = sample.treatment.comparing(high, low)
         return replace(self, weighting=replace(self.weighting, sample=replace(sample, treatment=treatment)))
 
     @property

@@ -2,21 +2,25 @@
 
 import math
 from collections.abc import Hashable
-from dataclasses import replace
 
 import numpy as np
 
 from .._types import Array
 from ..data import Sample
+from ..data.columns import Categorical
 from ..errors import BalanceError, listing
+from ..estimands import Estimand
 from ..estimands.average import ATO, NAMED
 from ..features.basis import Basis
 from ..inference.concentration import effective_size
+from ..methods import Recipe, resolve_method
 from .arms import weigh
-from .checks import MAX_SMD, Fault, find_fault
-from .reach import design_of, reach_on_means
+from .checks import Fault
+from .fallback import can_fall_back, checked, is_within_reach
+from .outliers import find_outliers
+from .reach import design_of, reach_on_correlations, reach_on_means
 from .reach import reach as reach_of
-from .weighting import Weighting
+from .weighting import MAX_SMD, Weighting
 
 
 def explain(weighting: Weighting, fault: Fault) -> BalanceError:
@@ -29,7 +33,9 @@ def explain(weighting: Weighting, fault: Fault) -> BalanceError:
     )
     names = [name for name, _ in reach.basis.labels]
     blame = reach.shortfall
-    if fault.unsolved:
+    if fault.unsolved and not has_limits:
+        cause = f"no weights bring the covariates within {MAX_SMD} SMD on more than a handful of rows"
+    elif fault.unsolved:
         arms = " and ".join(sample.treatment.describe(arm.arm or 0) for arm in fault.unsolved)
         cause = f"no weights on the {arms} rows balance the covariates as asked"
     elif fault.unbalanced is not None:
@@ -52,12 +58,19 @@ def explain(weighting: Weighting, fault: Fault) -> BalanceError:
         worst = _worst_first(blame, blame.max(initial=0.0) / 2)
         at_fault = listing(f"{names[j]} (SMD {blame[j]:.2g} before weighting)" for j in worst)
 
+    sources = [source for j in worst for source in reach.basis.labels[j][1]]
+    outliers = find_outliers(
+        sample, [j for j, each in enumerate(sample.covariates.sources) if each in sources]
+    )
+    sources += [each.covariate for each in outliers]
     tolerance = _rounded_up(reach.tolerance)
     lines = [
         f"The {weighting.estimand.name} cannot be estimated from these data: {cause}.",
         f"At fault: {at_fault}.",
-        *_one_sided_levels(sample, {names[j] for j in worst}),
-        _other_targets(weighting),
+        *map(str, outliers),
+        *_one_sided_columns(weighting, {names[j] for j in worst}),
+        _other_targets(weighting) + sample.treatment.count_hint,
+        *_extrapolation(weighting),
     ]
     if not reach.exact:
         lines.append(f"A tolerance of {tolerance:g} can be met.")
@@ -65,7 +78,6 @@ def explain(weighting: Weighting, fault: Fault) -> BalanceError:
         lines.append(f"The smallest tolerance that any weights meet is {tolerance:g}.")
     elif fault.unsolved:
         lines.append("The target lies on the very edge of what weights can reach: allow a small tolerance.")
-    sources = [source for j in worst for source in reach.basis.labels[j][1]]
     return BalanceError("\n".join(lines), list(dict.fromkeys(sources)), tolerance)
 
 
@@ -82,19 +94,14 @@ def _explain_pooled(weighting: Weighting, fault: Fault) -> BalanceError:
             else "no weights balance the covariates."
         ),
         f"Most tied to the treatment: {listing(f'{covariates.names[j]} ({blame[j]:.2g})' for j in worst)}.",
+        *map(str, find_outliers(weighting.sample, worst.tolist())),
     ]
     if weighting.is_slope:
         lines.append(
             "AverageDerivative() or a small DoseShift() needs less overlap, and may work as the target."
         )
         if fault.unsolved:
-            tolerance = _rounded_up(float(blame.max(initial=0.0)))
-            for trial in tolerance * 0.8 ** np.arange(1, 30):
-                if weigh(
-                    weighting.sample, weighting.estimand, replace(weighting.recipe, tolerance=trial)
-                ).unsolved:
-                    break
-                tolerance = _rounded_up(trial)
+            tolerance = _rounded_up(reach_on_correlations(weighting))
             lines.append(f"A tolerance of {tolerance:g} on the correlations can be met.")
     return BalanceError(
         "\n".join(lines), list(dict.fromkeys(covariates.sources[j] for j in worst)), tolerance
@@ -120,18 +127,66 @@ def _rounded_up(tolerance: float) -> float:
     return round(math.ceil(tolerance * 10**digits) / 10**digits, digits)
 
 
-def _one_sided_levels(sample: Sample, names: set[Hashable]) -> list[str]:
-    """Sentences on the levels at fault that some arm never has."""
-    moments, lines = sample.moments, []
-    for arm in range(len(moments.mean)):
-        absent = moments.binary & (moments.variance[arm] == 0) & (moments.overall_variance > 0)
-        levels = [name for name, flag in zip(sample.covariates.names, absent, strict=True) if flag]
-        if levels := [name for name in levels if name in names]:
+def _one_sided_columns(weighting: Weighting, names: set[Hashable]) -> list[str]:
+    """Sentences on the levels, flags and gaps at fault that some arm never has."""
+    sample, lines = weighting.sample, []
+    covariates, moments = sample.covariates, sample.moments
+    kinds = {column.name: column for column in covariates.columns}
+    for arm in weighting.reweighted:
+        rows = f"the {sample.treatment.describe(arm.arm or 0)} rows" + " that have an outcome" * (
+            sample.responded is not None
+        )
+        shares = covariates.sums(arm.rows, sample.base(arm.rows))
+        constant = (
+            moments.variance[arm.arm or 0] == 0
+            if sample.responded is None
+            else np.abs(shares - shares.round()) < 1e-12
+        )
+        levels = []
+        for j in np.flatnonzero(moments.binary & constant & (moments.overall_variance > 0)).tolist():
+            name, source = covariates.names[j], covariates.sources[j]
+            if name not in names:
+                continue
+            if j - 1 in sample.gaps.columns:
+                count = round(float(covariates.column(j).sum()))
+                lines.append(
+                    f"{source} is missing in {count:,} of {len(sample):,} rows, but in "
+                    f"{'all' if shares[j] > 0.5 else 'none'} of {rows}. Fill in those values, or drop "
+                    "their rows."
+                )
+            elif isinstance(kinds[source], Categorical):
+                levels.append(name)
+            else:
+                value = shares[j] + covariates.origin[j]
+                lines.append(
+                    f"There is no overlap on {name}: it is {value:g} in all {rows}. "
+                    "Keep only the rows where it is."
+                )
+        if levels:
             lines.append(
-                f"There is no overlap on {listing(levels)}: it never varies among the "
-                f"{sample.treatment.describe(arm)} rows. Merge that level with another, or drop its rows."
+                f"There is no overlap on {listing(levels)}: it never varies among {rows}. Merge that level "
+                "with another, or drop its rows."
             )
-    return lines
+    return list(dict.fromkeys(lines))
+
+
+def _extrapolation(weighting: Weighting) -> list[str]:
+    """Names least squares, if that gives weights where these failed."""
+    recipe, has_own_overlap = weighting.recipe, isinstance(weighting.estimand, ATO)
+    if has_own_overlap or recipe.dispersion == "quadratic":
+        return []
+    if weigh(weighting.sample, weighting.estimand, resolve_method("regression")).unsolved:
+        return []
+    return [
+        'method="regression" gives an answer, but it extrapolates: some weights are negative, and it is '
+        "right only if the outcome is linear in the covariates where the arms do not overlap."
+    ]
+
+
+def _works(sample: Sample, estimand: Estimand, recipe: Recipe) -> bool:
+    if can_fall_back(sample, estimand, recipe):
+        return is_within_reach(sample, estimand, recipe)
+    return checked(sample, estimand, recipe)[1] is None
 
 
 def _other_targets(weighting: Weighting) -> str:
@@ -145,7 +200,7 @@ def _other_targets(weighting: Weighting) -> str:
         and not (
             name == "ate" and weighting.recipe.method.coupling and len(weighting.sample.treatment.arms) > 2
         )
-        and find_fault(weigh(weighting.sample, estimand, weighting.recipe)) is None
+        and _works(weighting.sample, estimand, weighting.recipe)
     ]
     if not working:
         return "No other target can be estimated this way. Restrict the data to where the arms overlap."

@@ -8,8 +8,8 @@ from ..errors import BalanceWarning
 from ..estimands import Estimand
 from ..methods import Recipe
 from .arms import weigh
-from .checks import find_fault
 from .failure import explain
+from .fallback import checked
 from .weighting import Weighting
 
 #: A refit is one random draw, so it can do with less precision where no balance has been promised.
@@ -25,8 +25,8 @@ def fit_weights(
     """
     if earlier is not None:
         recipe = replace(recipe, method=replace(recipe.method, precision=_REFIT_PRECISION))
-    weighting = weigh(sample, estimand, recipe, earlier=earlier)
-    if (fault := find_fault(weighting)) is None:
+    weighting, fault = checked(sample, estimand, recipe, earlier)
+    if fault is None:
         return weighting
     if not settle:
         raise explain(weighting, fault)

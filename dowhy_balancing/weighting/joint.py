@@ -65,9 +65,11 @@ def weigh_jointly(plan: Plan, limits: Limits) -> tuple[list[WeightedArm], Dual]:
     centre, population = everyone.centre, plan.terms[0].population
     if plan.coupling == "overlap" and mass.any():
         # The arms meet at their pooled mean, and a row's effect counts by (t − e)², the square of its weight.
-        centre = plan.basis.sums(sample.covariates, everyone.rows, mass / mass.sum())
-        shares = mass * (dual.solution.weights / dual.solution.weights.max())
-        population = Population(sample.covariates, everyone.rows, shares / shares.sum())
+        squares = mass * (dual.solution.weights / dual.solution.weights.max())
+        population = Population(
+            sample.covariates, everyone.rows, mass / mass.sum(), influence_shares=squares / squares.sum()
+        )
+        centre = plan.basis.means(population)
     arms = []
     for arm in map(plan.unweighted, plan.terms):
         design = replace(everyone, rows=arm.rows, centre=centre)

@@ -27,10 +27,14 @@ def trace_path(
     if terms is None or not isinstance(estimand, Contrast):
         raise ValueError(f"A path compares two arms, which the {estimand.name} of this treatment does not.")
     plan = Plan(sample, estimand, recipe, [term for term in terms if term.coefficient])
-    values = grid(plan, wanted) if isinstance(wanted, int) else -np.sort(-np.asarray(wanted, dtype=float))
+    values = (
+        grid(plan, int(wanted))
+        if isinstance(wanted, int | np.integer)
+        else -np.sort(-np.asarray(wanted, dtype=float))
+    )
     if not (len(values) and np.isfinite(values).all() and values[-1] >= 0):
         raise ValueError(f"A path needs at least one {plan.recipe.to_tune}, each finite and zero or more.")
-    on_their_own = not (plan.coupling or plan.recipe.method.transport)
+    on_their_own = not (plan.coupling or plan.recipe.method.transport or len(sample.gaps))
     table = _table(plan, values, (_warm_started if on_their_own else _one_by_one)(plan, values))
     if table.empty:
         loosest = weigh(plan.sample, plan.estimand, plan.with_value(values[0]))
@@ -70,12 +74,12 @@ def _table(plan: Plan, values: Array, along: Iterator[dict[int, Array]]) -> pd.D
             rows = treatment.arms[arm]
             if arm in batch[0]:
                 shares = np.array([each[arm] / each[arm].sum() for each in batch])
-                gaps += sign * sample.covariates.sums(rows, shares)
+                gaps += sign * sample.gaps.means(sample.covariates.sums(rows, shares))
                 table[name] += map(effective_size, shares)
             else:
-                gaps += sign * sample.moments.mean[arm]
+                gaps += sign * sample.gaps.means(sample.moments.mean[arm])
                 table[name] += [effective_size(sample.weights[rows])] * len(batch)
-        gaps = np.abs(gaps) / sample.moments.unit(plan.focal)
+        gaps = np.nan_to_num(np.abs(gaps)) / sample.unit(plan.focal)
         table["max_smd"].extend(gaps.max(axis=1, initial=0.0))
         table["rms_smd"].extend(np.sqrt((gaps**2).sum(axis=1) / max(gaps.shape[1], 1)))
     return pd.DataFrame({str(plan.recipe.to_tune): values[: len(table["max_smd"])], **table})

@@ -35,10 +35,25 @@ class Plan:
     @property
     def moving(self) -> list[ArmMean]:
         """The terms whose arm is reweighted."""
-        return [term for term in self.terms if term.arm != self.focal]
+        return [term for term in self.terms if term.arm != self.resting]
+
+    @cached_property
+    def resting(self) -> int | None:
+        """The arm that needs no weights: it is the target, and every row of it has an outcome."""
+        return self.focal if self.focal is not None and self._response_rate(self.focal) == 1 else None
+
+    def _response_rate(self, arm: int) -> float:
+        sample = self.sample
+        if sample.responded is None:
+            return 1.0
+        return (
+            sample.weights[sample.respondents(arm)].sum() / sample.weights[sample.treatment.arms[arm]].sum()
+        )
 
     @property
     def coupling(self) -> str | None:
+        if self.sample.responded is not None:
+            return None  # One model for both arms has no place for dropout.
         if isinstance(self.estimand, ATO):
             return "overlap"
         if self.recipe.method.coupling == "distance" and (
@@ -49,9 +64,9 @@ class Plan:
 
     @cached_property
     def shape(self) -> Shape:
-        arms = self.sample.treatment.arms
         return Shape(
-            Reference(self.sample), min(len(arms[term.arm]) for term in self.moving if term.coefficient)
+            Reference(self.sample),
+            min(len(self.sample.respondents(term.arm)) for term in self.moving if term.coefficient),
         )
 
     @cached_property
@@ -74,11 +89,11 @@ class Plan:
         return {key: self.basis.means(population) for key, population in populations.items()}
 
     def design(self, term: ArmMean, rows: Array | None = None) -> CentredDesign:
-        rows = self.sample.treatment.arms[term.arm] if rows is None else rows
+        rows = self.sample.respondents(term.arm) if rows is None else rows
         return CentredDesign(self.basis, self.sample.covariates, rows, self._centres[id(term.population)])
 
     def unweighted(self, term: ArmMean) -> WeightedArm:
-        rows = self.sample.treatment.arms[term.arm]
+        rows = self.sample.respondents(term.arm)
         weights = self.sample.weights[rows]
         shares, influence = weights / weights.sum(), term.coefficient_influence
         return WeightedArm(
@@ -87,13 +102,15 @@ class Plan:
 
     def penalty(self, limits: Limits, base: Array) -> Penalty:
         # The table shows the difference between the arms, so where both move each gets half the tolerance.
-        both = isinstance(self.estimand, Contrast) and self.focal is None
+        both = isinstance(self.estimand, Contrast) and self.resting is None
         return limits.for_solver(0.5 if both else 1.0, float(base @ base))
 
     def link(self, term: ArmMean) -> Dispersion:
         """The arm's dispersion, without any cap."""
         shares = term.population.arm_shares
-        return self.recipe.dispersion_for(0.0 if shares is None else float(shares[term.arm]))
+        return self.recipe.dispersion_for(
+            0.0 if shares is None else float(shares[term.arm]) * self._response_rate(term.arm)
+        )
 
     def problem(self, term: ArmMean, limits: Limits, rows: Array | None = None) -> Problem:
         design = self.design(term, rows)

@@ -35,7 +35,8 @@ def weigh_pooled(
         basis.limits = basis.limits.softened(softening)
 
     everyone = replace(Population.of(sample), arm_shares=None)
-    base, target = sample.base(everyone.rows), np.zeros(basis.width)
+    rows = sample.respondents()
+    base, target = sample.base(rows), np.zeros(basis.width)
     if slope:
         population = replace(everyone, covariates=replace(sample.covariates, independent=True))
         centre, target[0] = basis.means(population), 1.0
@@ -46,16 +47,14 @@ def weigh_pooled(
         target[1:] = (target[1:] - target[0] * centre[1:]) * basis.factor[1:]
         # Scaled to unit size, so that a tolerance means the same whatever the units of the dose.
         dispersion, size = Quadratic(), np.abs(target).max() or 1.0
-    design = CentredDesign(basis, sample.covariates, everyone.rows, centre)
+    design = CentredDesign(basis, sample.covariates, rows, centre)
     penalty = basis.limits.for_solver(1.0, float(base @ base))
     problem = Problem(design, base, target / size, dispersion, penalty, normalised=slope)
     solution = recipe.solve(problem, like.arms[0].dual.solution.theta if like and like.arms[0].dual else None)
     if not slope:
         scaled = tuple((factor / size, table) for factor, table in population.terms)
         population = replace(population, evaluations=scaled)
-    arm = WeightedArm(
-        None, size, population, everyone.rows, base * solution.weights, design, Dual(problem, solution)
-    )
+    arm = WeightedArm(None, size, population, rows, base * solution.weights, design, Dual(problem, solution))
     return Weighting(sample, estimand, recipe, basis, [arm])
 
 

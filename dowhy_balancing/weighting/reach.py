@@ -1,6 +1,6 @@
 """How near any weights can bring the arms to their target."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,12 +10,20 @@ from ..features import Means
 from ..features.basis import Basis
 from ..features.design import CentredDesign
 from ..inference.arm import WeightedArm
-from ..solver import Dispersion, NonNegative, Penalty, Problem, solve_path
+from ..methods import resolve_method
+from ..solver import DenseDesign, Dispersion, NonNegative, Penalty, Problem, solve
 from ..solver.feasibility import shortfalls, smallest_bound
+from .arms import weigh
 from .weighting import Weighting
 
-#: With more features than this the linear programs are slow, and a path of tolerances stands in.
-_MOST_FOR_PROGRAMS = 150
+#: With more features than this the linear programs take far longer than a fit, and a few ridges stand in.
+_MOST_FOR_PROGRAMS = 30
+#: The first ridge barely moves the weights. Each later one is this share of the last, for so many rounds.
+_FIRST_RIDGE, _LIGHTER, _ROUNDS = 0.3, 0.3, 8
+#: They are solved only as finely as a tolerance is stated.
+_PRECISION = 0.003
+#: The search ends with a round that leaves more than this share of the imbalance.
+_WORTH_GOING_ON = 0.93
 
 
 @dataclass(frozen=True)
@@ -43,7 +51,7 @@ def reach(weighting: Weighting, basis: Basis) -> Reach:
         design, base = design_of(weighting, basis, arm), weighting.sample.base(arm.rows)
         dispersion = arm.dual.problem.dispersion if arm.dual else NonNegative()
         if not exact:
-            least, blame = _along_a_path(design, base, dispersion, hard)
+            least, blame = _along_ridges(design, base, dispersion, hard)
             bound, shortfall = max(bound, least), np.maximum(shortfall, moving * blame)
             continue
         gaps = design.take(columns)[:, 1:]
@@ -63,16 +71,38 @@ def design_of(weighting: Weighting, basis: Basis, arm: WeightedArm) -> CentredDe
     return CentredDesign(basis, basis.sample.covariates, arm.rows, basis.means(population))
 
 
-def _along_a_path(
+def reach_on_correlations(weighting: Weighting) -> float:
+    """A bound on the correlations of a dose with the covariates that weights can meet."""
+    sample, least = weighting.sample, np.abs(weighting.gaps(weighted=False)).max(initial=0.0)
+    recipe = replace(
+        resolve_method("entropy", tolerance=least, max_weight=weighting.recipe.max_weight), hasty=True
+    )
+    for trial in least * np.array([0.75, 0.5, 0.25, 0.1]):
+        if weigh(sample, weighting.estimand, replace(recipe, tolerance=trial)).unsolved:
+            break
+        least = trial
+    return least
+
+
+def _along_ridges(
     design: CentredDesign, base: Array, dispersion: Dispersion, hard: Array
 ) -> tuple[float, Array]:
-    """Tighten a tolerance until it fails. The features with the largest duals are then the cause."""
-    target = (np.arange(len(hard)) == 0).astype(float)
-    values = 1.001 * np.abs(design.sums(base) - target)[hard].max() * 0.9 ** np.arange(60) + 1e-9
-    penalties = [Penalty(np.where(hard, value, 1e30) * (1 - target), 0 * target) for value in values]
-    problem = Problem(design, base, target, dispersion, penalties[0])
-    solved = [each for each in solve_path(problem, penalties, precision=1e-6) if each.solved]
-    if not solved:  # A cap on the weights rules out even the starting point.
-        return values[0], 0 * target
-    duals, least = np.abs(solved[-1].theta) * (1 - target), values[len(solved) - 1]
-    return least, np.where(duals > duals.max() / 2, least * (1 + 1e-6 * duals / (duals.max() or 1.0)), 0.0)
+    """Nearly the least imbalance, and the features that are then furthest out.
+
+    Each round has a lighter ridge, and the lightest on the features that were furthest out. That turns the
+    sum of squares into the maximum (Lawson, 1961).
+    """
+    columns = np.flatnonzero(hard)
+    target, built = (columns == 0).astype(float), DenseDesign(design.view(columns))
+    best, ridge, theta = np.abs(built.sums(base) - target), _FIRST_RIDGE * (1 - target), None
+    for _ in range(_ROUNDS):
+        problem = Problem(built, base, target, dispersion, Penalty(0 * target, ridge), hasty=True)
+        found = solve(problem, theta, _PRECISION * min(best.max(), 1.0))
+        gaps, before, theta = np.abs(found.imbalance), best.max(), found.theta
+        best = gaps if found.solved and gaps.max() < before else best
+        if best.max() > _WORTH_GOING_ON * before:
+            break
+        ridge = ridge * _LIGHTER * gaps.max() / np.maximum(gaps, _LIGHTER * gaps.max())
+    blame = np.zeros(len(hard))
+    blame[columns] = np.where(best > best.max() / 2, best, 0.0)
+    return best.max() * (1 + _PRECISION), blame

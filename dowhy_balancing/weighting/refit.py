@@ -26,7 +26,14 @@ def _labels(sample: Sample) -> tuple[object, ...]:
 
 def _numbers(sample: Sample) -> list[Array]:
     covariates = sample.covariates
-    vectors = covariates.doses, sample.weights, sample.base_weights, sample.kept, sample.index
+    vectors = (
+        covariates.doses,
+        sample.weights,
+        sample.base_weights,
+        sample.responded,
+        sample.kept,
+        sample.index,
+    )
     return [np.asarray(each) for each in (*vectors, covariates.origin, covariates.values)]
 
 

@@ -8,8 +8,12 @@ from ..inference.concentration import effective_size
 from .weighting import Weighting
 
 
+def of_whom(weighting: Weighting) -> str:
+    return " among complete rows" * weighting.sample.is_incomplete
+
+
 def title(weighting: Weighting, augmented: bool = False) -> str:
-    name = weighting.estimand.name
+    name = weighting.estimand.name + of_whom(weighting)
     kind = "augmented balancing" if augmented else "balancing weights"
     return f"{name[0].upper()}{name[1:]} by {kind} (method={weighting.recipe.name!r})"
 
@@ -42,6 +46,13 @@ def details(weighting: Weighting) -> dict[str, str]:
         lines["Gaps"] = f"{listing(gappy)}: balanced on observed values and on being missing"
     if sample.left_out:
         lines["Rows left out"] = ", ".join(f"{count:,} {reason}" for count, reason in sample.left_out)
+    if sample.responded is not None:
+        lacking = len(sample) - len(sample.respondents())
+        lines["No outcome"] = f"{lacking:,} rows, which count in the target and have no weight"
+    if weighting.recipe.fallback:
+        lines["Balance"] = (
+            f"looser than usual, to keep every SMD within {weighting.recipe.fallback[0]:.1g} with enough rows"
+        )
     if not weighting.is_signed and (negative := np.count_nonzero(weighting.weights < 0)):
         lines["Negative weights"] = f"{negative:,} rows, so the estimate extrapolates"
     if weighting.recipe.name != "auto" and not weighting.recipe.method.transport:

@@ -15,38 +15,45 @@ from ..features.doses import Crossed, Dose
 from ..features.reference import Reference
 from ..inference.sensitivity import Sensitivity
 from .balance_test import BalanceTest, run_balance_test
+from .diagnosed import Diagnosed
 from .estimate import Estimate
 from .fitting import fit_weights
 from .quantiles import QuantileEstimate, estimate_for
 from .scores import sensitivity_of
+from .weighting import Weighting
 
 
 @dataclass(frozen=True)
-class Robustness:
+class Robustness(Diagnosed):
     estimate: Estimate
+
+    def _weighting(self) -> Weighting:
+        self.estimate.weighting.sample.covariates.check_unchanged()
+        return self.estimate.weighting
 
     @cached_property
     def sensitivity(self) -> Sensitivity:
-        self.estimate.weighting.in_memory("A sensitivity analysis")
+        self._single("A sensitivity analysis")
         return sensitivity_of(self.estimate)
 
     def without(self, names: Sequence[Hashable]) -> Sensitivity:
         """The same analysis, refitted without these covariates."""
         weighting = self.estimate.weighting
         sample = weighting.sample
-        sample = replace(sample, covariates=sample.covariates.without(Reference(sample).named(names)))
-        shorter = fit_weights(sample, weighting.estimand, weighting.recipe, settle=True)
+        hidden = frozenset(sample.covariates.sources[j] for j in Reference(sample).named(names))
+        recipe = weighting.recipe.as_asked
+        shorter = fit_weights(replace(sample, hidden=hidden), weighting.estimand, recipe, settle=True)
         return sensitivity_of(estimate_for(shorter, self.estimate.outcome, self.estimate.analysis))
 
     def balance_test(self, features: Any, std_error: float) -> BalanceTest:
-        self.estimate.weighting.in_memory("A balance test")
+        self._single("A balance test")
         return run_balance_test(self.estimate, features, std_error)
 
     def max_imbalance(self, features: Any, norm: str) -> float:
         """Equation 8, for outcome functions whose coefficients on the features have `norm` at most one."""
         if norm not in NORMS:
             raise ValueError(unknown_name("norm", norm, NORMS))
-        weighting = self.estimate.weighting.in_memory("A bias-aware interval")
+        weighting = self._single("A bias-aware interval")
         if (
             weighting.is_slope
             or isinstance(self.estimate, QuantileEstimate)
@@ -71,8 +78,8 @@ class Robustness:
     def risk_ratio(self, value: float) -> float:
         """The risk ratio that goes with an effect of `value`, as VanderWeele and Ding convert it."""
         estimate = self.estimate
-        estimate.weighting.in_memory("An E-value")
-        scale, y = estimate.analysis.scale, estimate.outcome
+        self._single("An E-value")
+        scale, y = estimate.analysis.scale, estimate.outcome[estimate.weighting.sample.respondents()]
         if scale == "risk_ratio":
             return value
         if [each.arm.coefficient for each in estimate.arms] == [1.0, -1.0] and np.isin(y, (0, 1)).all():

@@ -1,5 +1,6 @@
 """The doubly robust score of each row, and what follows from it: conditional effects and sensitivity."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,13 +11,14 @@ from ..estimands import QuantileEffect
 from ..inference.outcome import CrossFitting, OutcomeModel
 from ..inference.projection import RowScores
 from ..inference.sensitivity import Sensitivity
+from ..partitions import assigned
 from .estimate import Estimate
 from .predict import can_predict, predict_representer
 from .weighting import Weighting
 
 
 def has_row_scores(weighting: Weighting) -> bool:
-    return weighting.arms[0].population.internal and not isinstance(weighting.estimand, QuantileEffect)
+    return weighting.estimand.varies_by_row
 
 
 def row_scores(estimate: Estimate) -> RowScores:
@@ -25,7 +27,7 @@ def row_scores(estimate: Estimate) -> RowScores:
     shares = sample.weights / sample.weights.sum()
     if not has_row_scores(weighting):
         return RowScores(np.full(len(sample), estimate.value), np.ones(len(sample)))
-    population = weighting.arms[0].population if weighting.joint else None
+    population = weighting.arms[0].population
     found = _scores(estimate, sample, estimate.outcome, weighting.representer, population)
     return replace(found, scores=found.scores + found.mass * (estimate.value - shares @ found.scores))
 
@@ -50,15 +52,18 @@ def _scores(
 ) -> RowScores:
     weighting, everyone = estimate.weighting, np.arange(len(sample))
 
+    # The model of an arm that has no weights, or no part in the estimate, would cancel out.
+    modelled = [arm.arm for arm in weighting.reweighted if arm.coefficient]
+
     def regression(table: Covariates, rows: Array) -> Array:
         own_rows, table = sample is weighting.sample, weighting.as_modelled(table)
-        return _regression(weighting, estimate.model, own_rows, table, rows, weighting.focal)
+        return _regression(weighting, estimate.model, own_rows, table, rows, modelled)
 
     if weighting.is_slope:
         doses, own = sample.treatment.doses, weighting.sample.treatment
         assert doses is not None and own.doses is not None
         middle, (high, low) = (
-            weighting.arms[0].shares @ own.doses,
+            weighting.arms[0].shares @ own.doses[weighting.arms[0].rows],
             own.encode([own.treatment_value, own.control_value]),
         )
         baseline = regression(sample.covariates.with_doses(middle), everyone)
@@ -66,7 +71,11 @@ def _scores(
 
     functional = weighting.estimand.functional(sample)
     mass, scores = np.zeros((2, len(sample)))
-    mass[functional.rows] = (population or functional).shares
+    mass[functional.rows] = (
+        functional.shares
+        if population is None or population.influence_shares is None
+        else population.influence_shares
+    )
     mass *= sample.weights.sum() / sample.weights
     scores[functional.rows] = functional.apply(regression)
     return RowScores(mass * scores + riesz * (y - regression(sample.covariates, everyone)), mass)
@@ -78,9 +87,9 @@ def _regression(
     own_rows: bool,
     table: Covariates,
     rows: Array,
-    skip: int | None = None,
+    arms: Sequence[int | None],
 ) -> Array:
-    """m at each row's treatment in `table`. The model of the arm `skip` would cancel out, so it is zero."""
+    """m at each row's treatment in `table`. It is zero outside these arms."""
     values = np.zeros(len(rows))
     if model is None:
         return values
@@ -88,7 +97,7 @@ def _regression(
         return model.predict(None, table, rows, own_rows)
     assert table.doses is not None
     codes = table.doses[rows]
-    for arm in set(np.unique(codes).astype(int).tolist()) - {skip}:
+    for arm in set(np.unique(codes).astype(int).tolist()).intersection(arms):
         values[codes == arm] = model.predict(arm, table, rows[codes == arm], own_rows)
     return values
 
@@ -100,8 +109,12 @@ def sensitivity_of(estimate: Estimate) -> Sensitivity:
         raise ValueError("Omitted-variable bounds are for differences in means, not for quantiles or ratios.")
     clusters = estimate.analysis.clusters
     model = estimate.model or OutcomeModel(CrossFitting("auto"), weighting.basis.reference, y, clusters)
-    residuals = y - _regression(weighting, model, True, sample.covariates, np.arange(len(y)))
-    shares, riesz = sample.weights / sample.weights.sum(), weighting.representer
+    shares, riesz, rows = sample.weights / sample.weights.sum(), weighting.representer, sample.respondents()
+    arms = range(len(sample.treatment.arms))
+    squares = (y[rows] - _regression(weighting, model, True, sample.covariates, rows, arms)) ** 2
+    # A row with no outcome counts as the mean, and the others' errors count for more in its place.
+    level = np.average(squares, weights=shares[rows])
+    squares = assigned(np.full(len(y), level), (rows, level + (squares - level) / shares[rows].sum()))
 
     riesz_scores = riesz**2
     if can_predict(weighting) and has_row_scores(weighting) and not weighting.is_slope:
@@ -122,7 +135,7 @@ def sensitivity_of(estimate: Estimate) -> Sensitivity:
     return Sensitivity.of(
         estimate.value,
         uncertainty.influence,
-        residuals**2,
+        squares,
         riesz_scores,
         shares,
         clusters=clusters,

@@ -10,9 +10,9 @@ from ..errors import DataError, listing
 from ..inference.effect import Effect
 from ..inference.effects import Effects
 from ..progress import progress
-from .arms import weigh
-from .checks import find_fault
 from .estimate import Analysis
+from .fallback import checked
+from .missing import answered
 from .quantiles import estimate_for
 from .report import title
 from .result import effect_of
@@ -23,7 +23,7 @@ def subgroup_effects(
     weighting: Weighting, y: Array, analysis: Analysis, names: list[Hashable], groups: dict[Hashable, Array]
 ) -> Effects:
     """A subgroup that cannot be estimated is marked with the reason, and the rest go on."""
-    if not weighting.arms[0].population.internal or weighting.arms[0].population.known is not None:
+    if not weighting.arms[0].population.internal or weighting.arms[0].population.tilt is not None:
         raise ValueError("Effects by subgroup are for the sample's own rows, not for a TargetPopulation.")
     results: dict[Hashable, Effect | str] = {}
     for label, rows in progress(groups.items(), "Subgroups"):
@@ -33,7 +33,7 @@ def subgroup_effects(
             results[label] = (
                 found
                 if isinstance(found, str)
-                else effect_of(estimate_for(found, y[rows], replace(analysis, clusters=clusters)))
+                else effect_of(estimate_for(*answered(found, y[rows]), replace(analysis, clusters=clusters)))
             )
         except DataError as error:
             results[label] = str(error)
@@ -43,10 +43,10 @@ def subgroup_effects(
 def weigh_subgroup(weighting: Weighting, rows: Array) -> Weighting | str:
     """The subgroup's own weights, or the reason why it has none."""
     try:
-        found = weigh(weighting.sample.take(rows), weighting.estimand, weighting.recipe)
+        found, fault = checked(weighting.sample.take(rows), weighting.estimand, weighting.recipe.as_asked)
     except DataError as error:
         return str(error)
-    if (fault := find_fault(found)) is None:
+    if fault is None:
         return found
     if fault.collapsed:
         return "Cannot be balanced: the weight falls on a handful of rows."

@@ -14,6 +14,9 @@ from ..inference.arm import Dual, WeightedArm
 from ..methods import Recipe
 from ..partitions import assigned, is_partitioned, refusal
 
+#: The largest SMD that a guarded method accepts.
+MAX_SMD = 0.1
+
 
 @dataclass(frozen=True)
 class Weighting:
@@ -81,8 +84,8 @@ class Weighting:
         treatment, shares = self.sample.treatment, self.arms[0].shares
         assert treatment.doses is not None
         high, low = treatment.encode([treatment.treatment_value, treatment.control_value])
-        mean = shares @ treatment.doses
-        return (doses - mean) * ((high - low) / (shares @ (treatment.doses - mean) ** 2))
+        own = treatment.doses[self.arms[0].rows]
+        return (doses - shares @ own) * ((high - low) / (shares @ (own - shares @ own) ** 2))
 
     @cached_property
     def representer(self) -> Array:
@@ -102,7 +105,7 @@ class Weighting:
         """The imbalance of each column: between the arms, or else of the worst arm from its target."""
         sample = self.sample
         if self.compares_arms:
-            return self._imbalance if weighted else imbalance(sample, None, self.focal)
+            return np.nan_to_num(self._imbalance if weighted else imbalance(sample, None, self.focal))
         arms = [
             arm
             if weighted
@@ -119,17 +122,17 @@ class Weighting:
         """One for each row of the sample, averaging one within each arm; or else the representer."""
         if self.is_signed:
             return self.representer * self.sample.weights / self.sample.weights.mean()
-        scaled = ((arm.rows, arm.shares * len(arm.rows)) for arm in self.arms)
+        sizes = self.sample.treatment.arms
+        scaled = ((arm.rows, arm.shares * len(sizes[arm.arm or 0])) for arm in self.arms)
         return assigned(np.zeros_like(self.sample.weights), *scaled)
 
 
 def target_gaps(sample: Sample, arm: WeightedArm, focal: int | None) -> Array:
     """How far the arm's weighted means are from its target's, as SMDs."""
     population, centre = arm.population, sample.moments.overall_mean
-    gaps = sample.covariates.sums(arm.rows, arm.shares) - arm.shares.sum() * centre
+    own = sample.covariates.sums(arm.rows, arm.shares) + (1 - arm.shares.sum()) * centre
+    wanted = centre.copy()
     for factor, table in population.terms:
-        gaps -= (
-            table.sums(population.rows, population.shares * factor)
-            - (population.shares * factor).sum() * centre
-        )
-    return gaps / sample.moments.unit(focal)
+        shares = population.shares * factor
+        wanted += table.sums(population.rows, shares) - shares.sum() * centre
+    return np.nan_to_num(sample.gaps.means(own) - sample.gaps.means(wanted)) / sample.unit(focal)

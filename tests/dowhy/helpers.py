@@ -12,3 +12,10 @@ def modelled(X=None, t=None, y=None, **options):
     options.setdefault("common_causes", list(X))
     model = CausalModel(X.join(t).join(y), t.name, y.name, **options)
     return model, model.identify_effect(proceed_when_unidentifiable=True)
+
+
+def estimated(data, method=METHOD, modifiers=None, **call):
+    """The model, estimand and estimate for a frame like `datasets.modified`."""
+    model = CausalModel(data, "t", "y", common_causes=["a", "b"], effect_modifiers=modifiers)
+    estimand = model.identify_effect(proceed_when_unidentifiable=True)
+    return model, estimand, model.estimate_effect(estimand, method, **call)

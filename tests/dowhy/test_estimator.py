@@ -21,7 +21,7 @@ def test_it_gives_the_cores_answer_and_inference_from_one_fit(target, monkeypatc
     X, t, y = datasets.simulated()
     expected = BalancingWeights(target=target).fit(X, t).effect(y)
     model, estimand = modelled()
-    fits = count_calls(monkeypatch, fitting, "weigh")
+    fits = count_calls(monkeypatch, fitting, "checked")
     estimate = model.estimate_effect(
         estimand,
         METHOD,
@@ -73,7 +73,7 @@ def test_options_reach_the_fit_and_its_refits(nest):
         ({"tolerence": 0.1}, "Did you mean 'tolerance'"),
         ({"init_params": {"methd": "stable"}}, "Did you mean 'method'"),
         ({"sample_weight": "survey"}, "Unknown sample_weight column"),
-        ({"sample_weight": np.ones(600)}, "name of a column"),
+        ({"sample_weight": np.ones(599)}, "599 rows but X has 600"),
         ({"target": "atc"}, "Give only one"),
     ],
 )

@@ -88,8 +88,8 @@ def test_effect_modifiers_give_subgroups_lazily_and_never_in_refits(monkeypatch)
     X, t, y = datasets.simulated(n=1500)
     y = (y + 3 * t * X["urban"]).rename("outcome")
     model, estimand = modelled(X, t, y, common_causes=["age", "income"], effect_modifiers=["urban", "region"])
-    calls, original = [], subgroups.weigh
-    monkeypatch.setattr(subgroups, "weigh", lambda *args: calls.append(1) or original(*args))
+    calls, original = [], subgroups.checked
+    monkeypatch.setattr(subgroups, "checked", lambda *args: calls.append(1) or original(*args))
     estimate = model.estimate_effect(estimand, METHOD)
     model.refute_estimate(estimand, estimate, "data_subset_refuter", num_simulations=2)
     assert not calls

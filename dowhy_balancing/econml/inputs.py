@@ -1,0 +1,107 @@
+"""EconML's inputs, as the core reads them."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._types import Array
+from ..data import Treatment
+from ..data.columns import as_numbers
+from ..data.frames import as_pandas
+from ..data.vectors import common_index
+from ..errors import DataError, listing
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What the user gave to `fit`, with their own columns, labels and gaps."""
+
+    confounders: Any
+    T: Any
+    Y: Any
+    sample_weight: Any = None
+    groups: Any = None
+
+    @classmethod
+    def of(cls, Y: Any, T: Any, X: Any, W: Any, sample_weight: Any = None, groups: Any = None) -> "Inputs":
+        check_in_step(Y=Y, T=T, X=X, W=W, sample_weight=sample_weight, groups=groups)
+        if np.ndim(Y) > 1 and np.shape(Y)[1] > 1:
+            raise DataError(f"Y has {np.shape(Y)[1]} columns. Fit one RieszDML for each outcome.")
+        vectors = (
+            as_pandas(each).to_numpy() if each is not as_pandas(each) else each
+            for each in (T, Y, sample_weight, groups)
+        )
+        return cls(_confounders(X, W, len(Y)), *vectors)
+
+    def resampled(self, rows: Array) -> "Inputs":
+        """Copies of one row make up a cluster, so that cross-fitting keeps them in one fold."""
+        given = (getattr(self, field.name) for field in fields(self)[:-1])
+        taken = (
+            each if each is None else each.iloc[rows] if hasattr(each, "iloc") else np.asarray(each)[rows]
+            for each in given
+        )
+        return Inputs(*taken, groups=rows)  # type: ignore[misc]
+
+
+def check_in_step(**inputs: Any) -> None:
+    """EconML matches rows by position, whatever their indexes say."""
+    inputs = {
+        name: each if each is None or as_pandas(each) is each else as_pandas(each).to_numpy()
+        for name, each in inputs.items()
+    }
+    rows = len(inputs["Y"])
+    for name, each in inputs.items():
+        if each is not None and np.shape(each)[0] != rows:
+            raise DataError(
+                f"{name} has {np.shape(each)[0]:,} rows but Y has {rows:,}. Take both from one table."
+            )
+    common_index({f"input {name}": each for name, each in inputs.items()})
+
+
+def _confounders(X: Any, W: Any, rows: int) -> Any:
+    """X and W side by side. A column that both frames have appears once, as W has it."""
+    tables = {name: as_pandas(table) for name, table in (("X", X), ("W", W)) if table is not None}
+    if len(tables) < 2:
+        return next(iter(tables.values()), np.empty((rows, 0)))
+    frames = [table for table in tables.values() if isinstance(table, pd.DataFrame | pd.Series)]
+    if not frames:
+        return np.column_stack(list(tables.values()))
+    left, right = (
+        pd.DataFrame(table).set_axis(frames[0].index)
+        if hasattr(table, "iloc")
+        else pd.DataFrame(np.asarray(table), frames[0].index).add_prefix(name)
+        for name, table in tables.items()
+    )
+    shared = [name for name in right if name in left and _is_same(right[name], left[name])]
+    own = right.drop(columns=shared).rename(columns=lambda name: f"W {name}" if name in left else name)
+    return pd.concat([right[name] if name in shared else left[name] for name in left] + [own], axis=1)
+
+
+def _is_same(given: pd.Series, numbers: pd.Series) -> bool:
+    found = as_numbers(given, f"Covariate {given.name!r}")
+    return found is not None and np.array_equal(found, numbers)
+
+
+class ArmEncoder:
+    """Stands in for EconML's one-hot encoder, which takes numeric arms only in ascending order."""
+
+    def __init__(self, treatment: Treatment, categories: Any) -> None:
+        self.treatment = replace(treatment, codes=treatment.codes[:0])
+        self.order = (
+            np.arange(len(treatment.labels)) if isinstance(categories, str) else treatment.encode(categories)
+        )
+        if sorted(self.order) != list(range(len(treatment.labels))):
+            raise DataError(
+                f"categories must list each of the treatment's values once: "
+                f"{listing(map(repr, treatment.labels))}."
+            )
+        self.categories_ = [[treatment.labels[arm] for arm in self.order]]
+
+    def transform(self, T: Any) -> Array:
+        return (self.treatment.encode(T)[:, None] == self.order[1:]).astype(float)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        (name,) = ["T0"] if input_features is None else input_features
+        return np.array([f"{name}_{label}" for label in self.categories_[0][1:]], dtype=object)
