@@ -19,11 +19,11 @@ from .weighting import Weighting
 #: With more features than this the linear programs take far longer than a fit, and a few ridges stand in.
 _MOST_FOR_PROGRAMS = 30
 #: The first ridge barely moves the weights. Each later one is this share of the last, for so many rounds.
-_FIRST_RIDGE, _LIGHTER, _ROUNDS = 0.3, 0.3, 8
+_FIRST_RIDGE, _LIGHTER, _ROUNDS = 0.1, 0.3, 8
 #: They are solved only as finely as a tolerance is stated.
 _PRECISION = 0.003
 #: The search ends with a round that leaves more than this share of the imbalance.
-_WORTH_GOING_ON = 0.93
+_WORTH_GOING_ON = 0.97
 
 
 @dataclass(frozen=True)
@@ -94,15 +94,21 @@ def _along_ridges(
     """
     columns = np.flatnonzero(hard)
     target, built = (columns == 0).astype(float), DenseDesign(design.view(columns))
-    best, ridge, theta = np.abs(built.sums(base) - target), _FIRST_RIDGE * (1 - target), None
+    signed, ridge, theta = built.sums(base) - target, _FIRST_RIDGE * (1 - target), None
     for _ in range(_ROUNDS):
-        problem = Problem(built, base, target, dispersion, Penalty(0 * target, ridge), hasty=True)
-        found = solve(problem, theta, _PRECISION * min(best.max(), 1.0))
-        gaps, before, theta = np.abs(found.imbalance), best.max(), found.theta
-        best = gaps if found.solved and gaps.max() < before else best
-        if best.max() > _WORTH_GOING_ON * before:
+        problem, before = (
+            Problem(built, base, target, dispersion, Penalty(0 * target, ridge), hasty=True),
+            np.abs(signed).max(),
+        )
+        found = solve(problem, theta, _PRECISION * min(before, 1.0))
+        # Any mix of two sets of weights is one too, and the rounds err on different features.
+        mixes = signed + np.linspace(0, 1, 11)[:, None] * (found.imbalance - signed)
+        signed = mixes[np.abs(mixes).max(axis=1).argmin()] if found.solved else signed
+        if np.abs(signed).max() > _WORTH_GOING_ON * before:
             break
+        gaps, theta = np.abs(found.imbalance), found.theta
         ridge = ridge * _LIGHTER * gaps.max() / np.maximum(gaps, _LIGHTER * gaps.max())
+    best = np.abs(signed)
     blame = np.zeros(len(hard))
     blame[columns] = np.where(best > best.max() / 2, best, 0.0)
     return best.max() * (1 + _PRECISION), blame
