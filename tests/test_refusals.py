@@ -204,7 +204,7 @@ def test_where_arms_barely_overlap_the_error_names_the_method_that_extrapolates(
 @pytest.mark.parametrize("method", ["entropy", "stable", "calibrated"])
 @pytest.mark.parametrize("target", ["ate", "att"])
 def test_the_tolerance_named_for_wide_data_can_be_met(method, target):
-    X, t, _ = datasets.normal(n=400, p=120, strength=2)
+    X, t, _ = datasets.normal(n=1500, p=250, strength=3)
     least = refusal(X, t, method=method, target=target).attainable_tolerance
     table = BalancingWeights(method, target, tolerance=least).fit(X, t).balance_table()
     assert table["smd_after"].abs().max() <= least + 1e-8 < 0.8 * table["smd_before"].abs().max()

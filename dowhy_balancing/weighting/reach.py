@@ -16,14 +16,14 @@ from ..solver.feasibility import shortfalls, smallest_bound
 from .arms import weigh
 from .weighting import Weighting
 
-#: With more features than this the linear programs take far longer than a fit, and a few ridges stand in.
-_MOST_FOR_PROGRAMS = 30
+#: Beyond both these features and these values, linear programs take too long, and a few ridges stand in.
+_MOST_FEATURES, _MOST_VALUES = 30, 100_000
 #: The first ridge barely moves the weights. Each later one is this share of the last, for so many rounds.
 _FIRST_RIDGE, _LIGHTER, _ROUNDS = 0.1, 0.3, 8
 #: They are solved only as finely as a tolerance is stated.
 _PRECISION = 0.003
 #: The search ends with a round that leaves more than this share of the imbalance.
-_WORTH_GOING_ON = 0.97
+_WORTH_GOING_ON = 0.9
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,8 @@ def reach(weighting: Weighting, basis: Basis) -> Reach:
     limits, arms = basis.limits, [arm for arm in weighting.reweighted if arm.coefficient]
     hard = ~limits.for_solver(1.0, 1.0).soft
     columns = np.flatnonzero(hard)
-    bound, shortfall, exact = 0.0, np.zeros(basis.width), len(columns) <= _MOST_FOR_PROGRAMS
+    bound, shortfall, rows = 0.0, np.zeros(basis.width), sum(len(arm.rows) for arm in arms)
+    exact = len(columns) <= _MOST_FEATURES or rows * len(columns) <= _MOST_VALUES
     moving = len(arms) if weighting.compares_arms else 1
     for arm in arms if len(columns) > 1 else []:
         design, base = design_of(weighting, basis, arm), weighting.sample.base(arm.rows)
