@@ -166,7 +166,7 @@ class Covariates:
             if table.ndim != 2 or table.shape[1] != len(names):
                 raise DataError(f"The new rows have shape {table.shape}, but need {len(names)} columns.")
             plain = all(isinstance(column, Numeric) and not column.has_gaps for column in self.learned or ())
-            if plain and table.dtype.kind in "biuf" and np.isfinite(table).all():
+            if plain and self.given is None and table.dtype.kind in "biuf" and np.isfinite(table).all():
                 return Covariates(table - self.origin, self.origin, self.learned)
             X = pd.DataFrame(table, columns=names)
         if absent := [repr(name) for name in names if name not in X.columns]:
@@ -174,7 +174,7 @@ class Covariates:
         values = assemble([(column, column.parse(X[column.name])) for column in self.columns], len(X))
         if self.origin.any():
             values -= self.origin
-        return Covariates(values, self.origin, self.learned, X.index)
+        return Covariates(values, self.origin, self.learned, X.index, given=None if self.given is None else X)
 
     def check_unchanged(self) -> None:
         if self.checksum is not None and not np.allclose(checksum(self.values), self.checksum, 1e-8, 0):
