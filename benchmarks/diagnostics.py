@@ -67,7 +67,9 @@ def double_ml():
         expected = [theirs[kind][end][0] for kind in ("theta", "ci") for end in ("lower", "upper")]
         gaps = np.abs(np.subtract(mine, [*expected, theirs["rv"][0]]))
         # DoubleML divides its score by a derivative of −1, so its influence values have the opposite sign.
-        flipped = replace(ours, influence=ours.influence * [[-1], [1], [1]]).bounds(0.04, 0.03, level=0.95)
+        flipped = replace(ours, covariance=ours.covariance * np.outer([-1, 1, 1], [-1, 1, 1])).bounds(
+            0.04, 0.03, level=0.95
+        )
         row = {
             "score": score,
             "bounds": gaps[:2].max(),

@@ -2,6 +2,7 @@
 
 import _dowhy_balancing_finder
 
+from .analysis import Analysis
 from .diagnostics import balance_table
 from .errors import BalanceError, BalanceWarning, DataError
 from .inference.effect import Effect
@@ -14,6 +15,7 @@ from .weights import BalancingWeights
 _dowhy_balancing_finder.install()
 
 __all__ = [
+    "Analysis",
     "BalanceError",
     "BalanceWarning",
     "BalancingRiesz",

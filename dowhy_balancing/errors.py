@@ -35,6 +35,10 @@ class BalanceWarning(UserWarning):
     """A resample or a fold could not be balanced, or a subgroup could not and is left blank."""
 
 
+RELAXED = "A resample or a fold could not be balanced, and uses its closest balance."
+RELAXED_DRAWS = "{} of {} bootstrap draws could not be balanced, and use their closest balance."
+
+
 def unknown_name(kind: str, name: object, known: Iterable[object]) -> str:
     """The message for a name that is not among the known ones, with the nearest as a suggestion."""
     names = [str(each) for each in known]

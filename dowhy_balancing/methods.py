@@ -53,7 +53,7 @@ def _tight_means(tolerance: Any, penalty: float, shape: Shape) -> list[FeatureBl
     # The rows cannot meet a constraint for every column. A gap that chance cannot explain is bias, so
     # those columns are balanced tightly. The others are only drawn in towards the range of chance.
     reference, sample = shape.reference, shape.reference.sample
-    arms = sample.treatment.arms
+    arms = sample.arms
     chance = np.sqrt(sum(1 / len(rows) for rows in arms) if len(arms) > 1 else 4 / len(sample))
     beyond = np.flatnonzero(np.abs(reference.contrast) > chance * ndtri(1 - 0.5 / sample.covariates.width))
     names = [sample.covariates.names[j] for j in reference.most_different(beyond, shape.rows // 10)]

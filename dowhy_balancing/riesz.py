@@ -7,7 +7,6 @@ import pandas as pd
 
 from ._types import Array
 from .data.vectors import aligned
-from .weighting.predict import predict_representer
 from .weights import BalancingWeights
 
 
@@ -30,11 +29,7 @@ class BalancingRiesz(BalancingWeights):
 
     def predict(self, X: Any, t: Any) -> Array:
         """α on any rows, with one treatment for all or one for each. No weight exceeds the fit's largest."""
-        return self._predict(X, t)[0]
-
-    def _predict(self, X: Any, t: Any) -> tuple[Array, int]:
         weighting = self._single()
         covariates = weighting.sample.covariates.encode(X)
         given = aligned(t, "treatment", len(covariates), covariates.index) if np.ndim(t) else t
-        treatment = np.broadcast_to(weighting.sample.treatment.encode(given), len(covariates))
-        return predict_representer(weighting, covariates, treatment)
+        return weighting.predict(covariates.with_treatment(weighting.sample.treatment.encode(given)))

@@ -1,9 +1,9 @@
 """`BalancingWeights`: weights that balance the covariates, in scikit-learn's manner."""
 
 import copy
-import inspect
+import warnings
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,31 +12,31 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from ._types import Array
-from .data import Sample, read_sample
+from .analysis import Analysis
+from .data import TreatedSample, read_sample
 from .data.frames import as_pandas, is_dask
-from .data.groups import read_groups
+from .data.learners import note_features
 from .data.partitioned import read_partitioned
 from .data.vectors import columns_of, describe, refuse_gaps
-from .errors import check_names
+from .diagnostics.diagnosed import Diagnosed
+from .diagnostics.report import details, dual_table, of_whom, title
+from .diagnostics.result import effect_of
+from .errors import RELAXED, BalanceWarning
 from .estimands import Estimand, resolve_target
+from .estimation.estimate import Estimate
+from .estimation.options import Options
 from .features.block import PerFeature
+from .inference.effect import Effect
 from .inference.effects import Effects
-from .inference.instrument import ComplierEffect
 from .inference.summary import Summary
 from .methods import Recipe, resolve_method
 from .solver import Dispersion
-from .weighting.complier import ComplierEstimate
-from .weighting.diagnosed import Diagnosed
-from .weighting.estimate import Analysis, Estimate
+from .studies.arms import pairwise
 from .weighting.fitting import fit_weights
 from .weighting.lazy import check_lazy
-from .weighting.missing import REMEDY, answered, for_outcomes
+from .weighting.missing import REMEDY, for_outcomes
 from .weighting.path import trace_path
-from .weighting.quantiles import estimate_for
 from .weighting.refit import same_rows
-from .weighting.report import details, dual_table, of_whom, title
-from .weighting.result import effect_of
-from .weighting.subgroups import subgroup_effects
 from .weighting.tuning import residual_ratio
 from .weighting.weighting import Weighting
 
@@ -94,7 +94,7 @@ class BalancingWeights(Diagnosed, BaseEstimator):
     """
 
     _weightings: dict[Hashable, Weighting]
-    _sample: Sample
+    _sample: TreatedSample
     _asked: _Settings
 
     def __init__(
@@ -123,59 +123,62 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         self.treatment_type = treatment_type
         self.missing = missing
 
-    def fit(self, X: Any, t: Any, sample_weight: Any = None, base_weight: Any = None) -> "BalancingWeights":
-        """Find the weights for covariates `X` and treatment `t`.
-
-        `sample_weight` defines the population. `base_weight` does not: it only moves the point from
-        which the spread of the weights is measured.
-
-        Raises
-        ------
-        DataError
-            If the input cannot be read as it stands.
-        BalanceError
-            If no acceptable weights exist.
-        """
-        self._forget()
-        asked = self._settings()
-        if not is_dask(X):
-            return self._fit(self._read(X, t, sample_weight, base_weight), asked)
-        check_lazy(asked.recipe, asked.estimand, base_weight)
-        return self._fit(read_partitioned(X, t, sample_weight, *self._reading), asked)
-
-    def _settings(self) -> _Settings:
-        return _Settings(resolve_target(self.target), self._recipe(), self.missing)
-
-    def _forget(self) -> None:
-        for stale in ("weights_", "tolerance_", "penalty_", "_weightings"):
-            self.__dict__.pop(stale, None)
+    def fit(
+        self,
+        X: Any,
+        t: Any,
+        sample_weight: Any = None,
+        base_weight: Any = None,
+        *,
+        outcomes: Sequence[Any] = (),
+        relax: bool = False,
+        warm_start: "BalancingWeights | None" = None,
+    ) -> "BalancingWeights":
+        """DOC fit"""
+        for stale in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, stale)
+        asked = _Settings(resolve_target(self.target), self._recipe(), self.missing)
+        if is_dask(X):
+            check_lazy(asked.recipe, asked.estimand, base_weight)
+            sample = read_partitioned(X, t, sample_weight, *self._reading)
+        else:
+            sample = self._read(X, t, sample_weight, base_weight)
+        asked = replace(asked, estimand=asked.estimand.fixed_on(sample))
+        self._fit(sample, asked, outcomes, relax, warm_start)
+        if self.relaxed_:
+            warnings.warn(RELAXED, BalanceWarning, stacklevel=2)
+        note_features(self, X)
+        return self
 
     def _fit(
         self,
-        sample: Sample,
+        sample: TreatedSample,
         asked: _Settings,
-        settle: bool = False,
-        earlier: "BalancingWeights | None" = None,
         outcomes: Sequence[Any] = (),
+        relax: bool = False,
+        earlier: "BalancingWeights | None" = None,
     ) -> "BalancingWeights":
-        """`earlier` is the fit that this repeats on other data. The weights allow for gaps in `outcomes`."""
-        estimand, recipe = asked.estimand, asked.recipe
-        parts = estimand.parts(sample) or {None: estimand}
-        if outcomes:
+        parts = asked.estimand.parts(sample) or {None: asked.estimand}
+        if len(outcomes):
             sample = for_outcomes(sample, parts.values(), asked.missing, outcomes)
         known = {} if earlier is None else earlier._weightings
         # A user's function may read more than the encoded covariates show.
-        alike = earlier and not estimand.calls_back and earlier._asked == asked
+        alike = (
+            earlier
+            and not asked.estimand.calls_back
+            and earlier._asked == asked
+            and (relax or not earlier.relaxed_)
+        )
         if earlier and alike and same_rows(earlier._sample, sample):
             self._weightings, sample = known, earlier._sample
         else:
             self._weightings = {
-                label: fit_weights(sample, each, recipe, settle, known.get(label))
+                label: fit_weights(sample, each, asked.recipe, relax, known.get(label))
                 for label, each in parts.items()
             }
-        self._asked = asked
-        self._sample, used = sample, next(iter(self._weightings.values())).recipe
+        self._asked, self._sample, used = asked, sample, next(iter(self._weightings.values())).recipe
         self.tolerance_, self.penalty_ = used.tolerance, used.penalty
+        self.relaxed_: bool = any(each.relaxed for each in self._weightings.values())
         weights = {
             label: sample.expand(each.weights.copy(), "weight") for label, each in self._weightings.items()
         }
@@ -192,7 +195,7 @@ class BalancingWeights(Diagnosed, BaseEstimator):
     def _reading(self) -> tuple[Hashable, Hashable, str, str]:
         return self.treatment_value, self.control_value, self.treatment_type, self.missing
 
-    def _read(self, X: Any, t: Any, sample_weight: Any = None, base_weight: Any = None) -> Sample:
+    def _read(self, X: Any, t: Any, sample_weight: Any = None, base_weight: Any = None) -> TreatedSample:
         sample = read_sample(X, t, sample_weight, *self._reading, getattr(self.target, "calls_back", False))
         return sample if base_weight is None else sample.with_base_weights(base_weight)
 
@@ -202,7 +205,9 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         self._sample.covariates.check_unchanged()
         estimands = [each.estimand for each in self._weightings.values()]
         sample = for_outcomes(self._sample, estimands, self._asked.missing, outcomes)
-        return self if sample is self._sample else copy.copy(self)._fit(sample, self._asked)
+        return (
+            self if sample is self._sample else copy.copy(self)._fit(sample, self._asked, relax=self.relaxed_)
+        )
 
     def _weighting(self) -> Weighting:
         check_is_fitted(self, "weights_")
@@ -221,89 +226,75 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         variance: str = "auto",
         *,
         scale: str = "difference",
-        folds: int = 5,
+        scope: str = "population",
+        folds: Any = 5,
         repeats: int = 1,
+        cross_fit_weights: bool = False,
         draws: int = 400,
-        random_state: int = 0,
+        random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> Any:
-        """The estimate for the outcome `y`: an `Effect`, or `Effects` for a curve or a frame of outcomes.
-
-        Parameters
-        ----------
-        outcome_model
-            None for the plain weighted difference. "auto", or a scikit-learn regressor or classifier, for
-            the augmented estimate of equation 9, cross-fitted over `folds`, averaged over `repeats` splits.
-        cluster
-            A label for each row. Rows with the same label may be dependent.
-        variance
-            "auto" corrects for a small effective sample and for remaining imbalance. "sandwich" is plain
-            M-estimation, as in WeightIt. "bootstrap" refits the weights `draws` times.
-        scale
-            "difference", "risk_ratio" or "odds_ratio".
-        random_state, n_jobs
-            The seed of the folds and the bootstrap, and joblib's workers for both.
-        """
-        options = {name: value for name, value in locals().items() if name in EFFECT_OPTIONS}
+        """DOC effect"""
+        options = {
+            "outcome_model": outcome_model,
+            "cluster": cluster,
+            "variance": variance,
+            "scale": scale,
+            "scope": scope,
+            "folds": folds,
+            "repeats": repeats,
+            "cross_fit_weights": cross_fit_weights,
+            "draws": draws,
+            "random_state": random_state,
+            "n_jobs": n_jobs,
+        }
         y = y if is_dask(y) else as_pandas(y)
         if np.ndim(y) == 2 and np.shape(y)[1] > 1:
-            effects = {name: self._effect(each, options) for name, each in columns_of(y, "outcome").items()}
-            self._weighting()
-            return Effects(
-                min((each.title for each in effects.values()), key=lambda text: -len(text)),
-                ["outcome"],
-                effects,
-            )
-        return self._effect(y, options)
-
-    def _effect(self, y: Any, options: dict[str, Any]) -> Any:
-        fit = self._complete(y)
-        analysis = fit._analysis(y, **options)
-        if None in fit._weightings:
-            return effect_of(fit._estimate(y, analysis))
-        outcome = fit._sample.outcome(y)
-        points = {
-            dose: answered(each, outcome, describe("outcome", y)) for dose, each in fit._weightings.items()
-        }
-        model = analysis.outcome_model(*next(iter(points.values())))
-        curve = {dose: effect_of(Estimate(*point, analysis, model)) for dose, point in points.items()}
-        return Effects("Dose-response curve" + of_whom(next(iter(points.values()))[0]), ["dose"], curve)
-
-    def _analysis(self, y: Any, **given: Any) -> Analysis:
-        """From the keywords of `effect`."""
+            effects = {
+                name: self.analyse(each, **options).effect for name, each in columns_of(y, "outcome").items()
+            }
+            return Effects(max((each.title for each in effects.values()), key=len), ["outcome"], effects)
         check_is_fitted(self, "weights_")
-        check_names("keyword", given, EFFECT_OPTIONS)
-        self._sample.check_rows(outcome=y, cluster=given.get("cluster"))
-        return Analysis.of(self._sample, **{**EFFECT_OPTIONS, **given})
+        return self.analyse(y, **options).effect if None in self._weightings else self._curve(y, options)
 
-    def _estimate(self, y: Any, analysis: Analysis) -> Estimate:
-        return estimate_for(
-            *answered(self._weighting(), self._sample.outcome(y), describe("outcome", y)), analysis
-        )
+    def _prepared(self, options: dict[str, Any], **outcomes: Any) -> tuple["BalancingWeights", Options]:
+        fit = self._complete(*outcomes.values())
+        fit._sample.check_rows(**outcomes, cluster=options.get("cluster"))
+        return fit, Options.of(fit._sample, options)
+
+    def _curve(self, y: Any, given: dict[str, Any]) -> Effects:
+        fit, options = self._prepared(given, outcome=y)
+        outcome, model, curve = fit._sample.outcome(y), None, {}
+        for dose, weighting in fit._weightings.items():
+            estimate = Estimate.of(weighting, outcome, options, describe("outcome", y), model)
+            curve[dose], model = effect_of(estimate), estimate.model
+        return Effects("Dose-response curve" + of_whom(weighting), ["dose"], curve)
+
+    def analyse(self, y: Any, received: Any = None, **options: Any) -> Analysis:
+        """DOC analyse"""
+        check_is_fitted(self, "weights_")
+        outcomes = {"outcome": y} if received is None else {"outcome": y, "treatment": received}
+        self._sample.check_rows(**outcomes)
+        # Dropout may depend on the treatment received, which the instrument's weights must not balance.
+        imputes = received is not None and self._asked.missing == "reweight"
+        fit, read = self._prepared(options, **({"treatment": received} if imputes else outcomes))
+        return Analysis(fit._weighting(), y, read, received, imputes)
 
     def effect_by(self, y: Any, by: Any, bins: int = 5, **options: Any) -> Effects:
-        """The effect within each subgroup of `by`, with weights fitted afresh in each.
+        """DOC effect_by"""
+        self._single("effect_by").sample.check_rows(outcome=y, subgroup=by)
+        return self.analyse(y, **options).by(by, bins)
 
-        `by` is a column or a frame. A number with more than `bins` values is cut at its quantiles.
-        `options` are those of `effect`.
-        """
-        self._single("effect_by")
-        fit = self._complete(y)
-        fit._sample.check_rows(outcome=y, subgroup=by)
-        groups, outcome = read_groups(fit._sample, by, bins), fit._sample.outcome(y)
-        answered(fit._single(), outcome, describe("outcome", y))
-        return subgroup_effects(fit._single(), outcome, fit._analysis(y, **options), *groups)
+    def complier_effect(self, y: Any, received: Any, **options: Any) -> Effect:
+        """DOC complier_effect"""
+        return self.analyse(y, received, **options).effect
 
-    def complier_effect(self, y: Any, received: Any, **options: Any) -> ComplierEffect:
-        """The local average treatment effect, from weights that were fitted with an instrument as `t`.
-
-        `received` is the treatment that each row took. `options` are those of `effect`.
-        """
-        self._single("complier_effect")
-        fit = self._complete(y, received)
-        fit._sample.check_rows(outcome=y, treatment_received=received)
-        analysis = fit._analysis(y, **options)
-        return ComplierEstimate(fit._estimate(y, analysis), fit._estimate(received, analysis)).effect()
+    def contrasts(self, y: Any, **options: Any) -> Effects:
+        """DOC contrasts"""
+        weighting, scale = self._weighting(), options.get("scale", "difference")
+        if not (weighting.compares and weighting.by_arm):
+            raise ValueError(f"The {weighting.estimand.name} of this treatment has no arms to compare.")
+        return pairwise(self.analyse(y, **options).effect.arms, scale)
 
     def summary(self) -> Summary:
         """The effective sample sizes and the worst imbalance, as text."""
@@ -354,11 +345,3 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         outcome = sample.outcome(y)
         refuse_gaps(np.isnan(outcome), describe("outcome", y), REMEDY)
         return residual_ratio(sample, outcome)
-
-
-#: The options of `effect`, and their defaults.
-EFFECT_OPTIONS = {
-    name: each.default
-    for name, each in inspect.signature(BalancingWeights.effect).parameters.items()
-    if each.default is not each.empty
-}

@@ -41,3 +41,18 @@ def test_a_layer_imports_only_from_those_below(layer):
 
 def test_every_module_has_a_layer():
     assert {path.relative_to(ROOT).with_suffix("").parts[1] for path in FILES} == set(NAMES)
+
+
+@pytest.mark.parametrize("adapter", ["dowhy", "econml"])
+def test_an_adapter_only_translates(adapter):
+    """It uses no inner layer, and no private name of the estimators."""
+    files = [path for path in FILES if path.parent.name == adapter]
+    inner = {"weighting", "diagnostics", "studies", "solver", "features", "methods", "partitions"}
+    assert (
+        not {module[1] for path in files for module in imported(path) if module[0] == "dowhy_balancing"}
+        & inner
+    )
+    for path in files:
+        assert not re.findall(
+            r"\b(?:model|score|analysis|learner|effect)\._[a-z]\w*", path.read_text(encoding="utf-8")
+        )

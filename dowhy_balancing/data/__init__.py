@@ -2,10 +2,11 @@
 
 from .chunks import chunks
 from .covariates import Covariates
+from .inputs import read_sample
 from .moments import Moments
 from .population import Population
 from .reading import read_covariates
-from .sample import Sample, read_sample
+from .sample import Sample, TreatedSample
 from .treatment import Treatment
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "Moments",
     "Population",
     "Sample",
+    "TreatedSample",
     "Treatment",
     "chunks",
     "read_covariates",

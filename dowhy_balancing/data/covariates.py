@@ -33,7 +33,7 @@ class Covariates:
     #: The `checksum` of `values` where its memory is the caller's, to notice a later change.
     checksum: Array | None = None
     #: Each row's dose or arm, for features that involve the treatment.
-    doses: Array | None = None
+    treatment: Array | None = None
     #: Whether the rows stand for the product of the treatment's and the covariates' distributions.
     independent: bool = False
     #: A copy of the user's frame, kept only for a target that is a function of it.
@@ -134,9 +134,11 @@ class Covariates:
 
     def take(self, rows: Array) -> "Covariates":
         index = None if self.index is None else self.index[rows]
-        doses = None if self.doses is None else self.doses[rows]
+        treatment = None if self.treatment is None else self.treatment[rows]
         given = None if self.given is None else self.given.iloc[rows]
-        return replace(self, values=self.values[rows], index=index, checksum=None, doses=doses, given=given)
+        return replace(
+            self, values=self.values[rows], index=index, checksum=None, treatment=treatment, given=given
+        )
 
     def only(self, names: Sequence[Hashable]) -> "Covariates":
         """With these covariates alone."""
@@ -147,8 +149,23 @@ class Covariates:
             self, values=self.values[:, kept], origin=self.origin[kept], learned=learned, checksum=None
         )
 
-    def with_doses(self, doses: Array | float) -> "Covariates":
-        return replace(self, doses=np.broadcast_to(doses, len(self)))
+    def with_column(self, name: Hashable, values: Array) -> "Covariates":
+        """With one more number for each row."""
+        stacked = (
+            sparse.hstack([self.values, values[:, None]], "csr")
+            if self.is_sparse
+            else np.c_[self.values, values]
+        )
+        return replace(
+            self,
+            values=stacked,
+            origin=np.r_[self.origin, 0.0],
+            learned=(*self.columns, Numeric(name)),
+            checksum=None,
+        )
+
+    def with_treatment(self, treatment: Array | float) -> "Covariates":
+        return replace(self, treatment=np.broadcast_to(treatment, len(self)))
 
     def as_given(self) -> pd.DataFrame | Array:
         """For a user's function: a copy of their frame, or else an array with its gaps left open."""

@@ -34,3 +34,13 @@ def frame_for(
         return frame if names is None else frame[list(names)]
     values = covariates.read(np.arange(len(covariates)), columns) + covariates.origin[columns]
     return pd.DataFrame(values, columns=[str(covariates.names[j]) for j in columns])
+
+
+def note_features(estimator: Any, X: Any) -> None:
+    """Sets `n_features_in_` and, for columns that are all named by text, `feature_names_in_`."""
+    shape = getattr(X, "shape", None) or np.shape(pd.DataFrame(X))
+    estimator.n_features_in_ = shape[1] if len(shape) == 2 else 1
+    names = list(getattr(X, "column_names", getattr(X, "columns", ())))
+    vars(estimator).pop("feature_names_in_", None)
+    if names and all(isinstance(name, str) for name in names):
+        estimator.feature_names_in_ = np.array(names, dtype=object)

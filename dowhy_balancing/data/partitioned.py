@@ -14,10 +14,12 @@ from .._types import Array
 from ..errors import DataError
 from ..partitions import Partitioned, PartitionedArray, refusal
 from .covariates import Covariates
+from .identity import Clusters, Origin, Rows
+from .inputs import Selection, select_rows
 from .lazy import fingerprint, in_step, joined, located, split, verified
 from .leakage import refuse_among_covariates
-from .sample import Sample, Selection, cluster_codes, select_rows
-from .survey import Labels, count_labels, covariates_from, pooled_labels, survey
+from .sample import TreatedSample
+from .schema import Labels, count_labels, covariates_from, digest, pooled_labels
 from .treatment import Treatment, read_treatment
 from .vectors import describe, numbers_of
 
@@ -38,7 +40,7 @@ class _Rows(NamedTuple):
 
 
 @dataclass(frozen=True)
-class PartitionedSample(Sample):
+class PartitionedSample(TreatedSample):
     #: The caller's X, treatment and sampling weights; their partitions; and a fingerprint of each.
     inputs: list[Any] = field(default_factory=list)
     source: Any = None
@@ -63,20 +65,25 @@ class PartitionedSample(Sample):
         return values
 
     def numbers(self, values: Any, role: str, subject: str) -> Array:
-        return self._each(Sample.numbers, values, role, role, subject)
+        return self._each(TreatedSample.numbers, values, role, role, subject)
 
-    def without(self, gaps: Array, outcomes: Sequence[Any]) -> Sample:
+    def without(self, gaps: Array, outcomes: Sequence[Any]) -> Any:
         return self.reread(tuple(outcomes))
 
-    def _cluster_codes(self, cluster: Any) -> tuple[Any, str]:
-        vector = self._each(Sample.own_rows, cluster, "cluster", "cluster")
+    def clusters(self, cluster: Any) -> Clusters:
+        vector = self._each(TreatedSample.own_rows, cluster, "cluster", "cluster")
         labels = Partitioned(count_labels, vector).reduce(_pooled_clusters).values
-        subject = describe("cluster", labels)
-        return PartitionedArray(_coded, pd.Index(labels), cluster_codes(labels), vector, keep=True), subject
+        found = Clusters.of(labels)
+        codes: Any = PartitionedArray(_coded, pd.Index(labels), found.codes, vector, keep=True)
+        return replace(found, codes=codes)
 
     def expand(self, values: Array, name: str) -> Any:
         return joined(
-            Partitioned(Sample.expand, self.local, values, name), self.inputs, self.source, self.sizes, name
+            Partitioned(TreatedSample.expand, self.local, values, name),
+            self.inputs,
+            self.source,
+            self.sizes,
+            name,
         )
 
 
@@ -89,7 +96,7 @@ def read_partitioned(
     treatment_type: str,
     missing: str | None,
     outcomes: tuple[Any, ...] = (),
-) -> Sample:
+) -> TreatedSample:
     """As `read_sample`, in one pass. Rows that lack any of `outcomes` are left out."""
     weighted = sample_weight is not None
     inputs = [
@@ -104,12 +111,12 @@ def read_partitioned(
     rows = Partitioned(_remembered, selection, weighted, keep=True)
     found = Partitioned(located, positions, _findings, source, selection, rows).collect()
 
-    schema = covariates_from([each["survey"] for each in found])
+    schema = covariates_from([each["digest"] for each in found])
     arms = pooled_labels([each["arms"] for each in found])
     # A few rows of each value give the same arms, and the same errors, as all of them would.
-    digest = arms.values.repeat(arms.counts.clip(max=100))
-    subject = describe("treatment", digest)
-    treatment = read_treatment(digest, subject, treatment_value, control_value, treatment_type)
+    few = arms.values.repeat(arms.counts.clip(max=100))
+    subject = describe("treatment", few)
+    treatment = read_treatment(few, subject, treatment_value, control_value, treatment_type)
     if treatment.doses is not None:
         raise refusal(f"{subject} is continuous. A dose")
 
@@ -122,11 +129,14 @@ def read_partitioned(
     values.shape = (len(weights), schema.width)
     left_out: Counter[str] = sum((each["left out"] for each in found), Counter())
     settings = X, t, sample_weight, treatment_value, control_value, treatment_type, missing
-    refuse_among_covariates("treatment", t, codes, replace(schema, values=values))
+    covariates = replace(schema, values=values)
+    refuse_among_covariates("treatment", t, codes, covariates)
+    token = None if left_out else tuple((each["fingerprint"][0], each["fingerprint"][2]) for each in found)
     sample = PartitionedSample(
-        replace(schema, values=values),
-        replace(treatment, codes=codes),
+        covariates,
         weights,
+        Rows(Origin(covariates, None, token)),
+        treatment=replace(treatment, codes=codes),
         left_out=tuple((count, reason) for reason, count in left_out.items()),
         inputs=inputs,
         source=source,
@@ -139,7 +149,7 @@ def read_partitioned(
     return sample.checked() if weighted else sample
 
 
-def _outcome(local: Sample, y: Any) -> Array:
+def _outcome(local: TreatedSample, y: Any) -> Array:
     vector = local.own_rows(y, "outcome")
     return numbers_of(vector, describe("outcome", vector))
 
@@ -163,7 +173,7 @@ def _remembered(selection: Selection, weighted: bool) -> _Rows:
 
 def _findings(parts: tuple[Any, ...], selection: Selection, rows: _Rows) -> dict[str, Any]:
     return {
-        "survey": survey(selection.X),
+        "digest": digest(selection.X),
         "arms": Labels(rows.labels, np.bincount(rows.codes)),
         "left out": Counter({reason: count for count, reason in selection.left_out}),
         "heaviest": selection.weights.max(initial=0.0),
@@ -181,9 +191,11 @@ def _arm_codes(treatment: Treatment, rows: _Rows) -> Array:
     return treatment.encode(rows.labels).astype(np.int8)[rows.codes]
 
 
-def _local(schema: Covariates, treatment: Treatment, rows: _Rows, heaviest: float) -> Sample:
+def _local(schema: Covariates, treatment: Treatment, rows: _Rows, heaviest: float) -> TreatedSample:
     weights = np.ones(len(rows.codes)) if rows.weights is None else rows.weights / heaviest
-    return Sample(schema, treatment, weights, rows.row_index, rows.kept)
+    return TreatedSample(
+        schema, weights, Rows(Origin(schema, None)), rows.row_index, rows.kept, treatment=treatment
+    )
 
 
 def _pooled_clusters(found: list[Labels]) -> Labels:

@@ -24,6 +24,7 @@ class Tilt:
     ridge: Array
     #: The same on the target's own rows, times their shares, where they are a sample.
     outside: Array | None = None
+    target: Covariates | None = None
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Population:
         if arm is None:
             rows, arm_shares = sample.rows, sample.moments.share
         else:
-            rows, arm_shares = sample.treatment.arms[arm], np.zeros(len(sample.treatment.arms))
+            rows, arm_shares = sample.arms[arm], np.zeros(len(sample.arms))
             arm_shares[arm] = 1.0
         weights = sample.weights[rows]
         return cls(sample.covariates, rows, weights / weights.sum(), arm_shares)
@@ -64,10 +65,21 @@ class Population:
         """h(z, function) for each row z."""
         return reduce(add, (factor * function(table, self.rows) for factor, table in self.terms))
 
+    @property
+    def sampling_shares(self) -> Array:
+        return self.shares if self.influence_shares is None else self.influence_shares
+
     def influence(self, values: Array) -> Array:
         """Each row's contribution to the sampling error of the mean of `values`."""
-        shares = self.shares if self.influence_shares is None else self.influence_shares
+        shares = self.sampling_shares
         return shares * (values - shares @ values) * self.sampled
+
+    @property
+    def outside(self) -> Covariates | None:
+        """The rows of another sample that its mean depends on."""
+        if self.tilt is not None:
+            return self.tilt.target
+        return None if self.internal else self.covariates
 
     def by_sample(self, influence: Array) -> tuple[Array | None, Array | None]:
         """Splits `influence` between the sample's rows and those of an outside sample."""

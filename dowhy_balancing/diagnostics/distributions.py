@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from .._types import Array
-from ..data import Covariates, Sample, chunks
+from ..data import Covariates, TreatedSample, chunks
 from ..partitions import is_partitioned, summed
 from ..partitions.quantiles import sketched, thinned
-from .balance import arm_shares
+from ..weighting.imbalance import arm_shares
 
 #: On partitioned data, distribution functions are compared at this many quantiles.
 _GRID = 8192
 
 
-def compare_distributions(sample: Sample, weightings: Sequence[Array]) -> tuple[Array, Array]:
+def compare_distributions(sample: TreatedSample, weightings: Sequence[Array]) -> tuple[Array, Array]:
     """Treated against controls, under each set of weights (the first axis), for each column (the second)."""
     covariates, moments, gaps = sample.covariates, sample.moments, sample.gaps
     shares = arm_shares(sample, weightings)

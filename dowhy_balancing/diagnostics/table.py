@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .._types import Array
-from ..data import Sample, read_covariates
+from ..data import TreatedSample, read_covariates
 from ..data.columns import learn
 from ..data.frames import as_pandas
 from ..data.groups import read_groups
@@ -19,12 +19,12 @@ from ..errors import DataError
 from ..features import as_blocks
 from ..features.reference import Reference
 from ..partitions import is_partitioned, refusal
-from .balance import arm_means, imbalance, standardised
+from ..weighting.imbalance import arm_means, imbalance, standardised
 from .distributions import compare_distributions
 
 
 def full_table(
-    sample: Sample, weights: Mapping[str, Array], focal: int | None, extra: Any = None, by: Any = None
+    sample: TreatedSample, weights: Mapping[str, Array], focal: int | None, extra: Any = None, by: Any = None
 ) -> pd.DataFrame:
     """One row for each column and each `extra` term, within each subgroup of `by`."""
     if is_partitioned(sample.covariates) and not (extra is None and by is None):
@@ -37,7 +37,7 @@ def full_table(
         others = [] if extra is None else [_with_features(sample, extra)]
         unwanted = [each.covariates.names[j + 1] for each in others for j in each.gaps.columns]
 
-    def within(part: Callable[[Sample], Sample], rows: Array | slice) -> pd.DataFrame:
+    def within(part: Callable[[TreatedSample], TreatedSample], rows: Array | slice) -> pd.DataFrame:
         own = {name: each if by is None else each[rows] for name, each in weights.items()}
         first, *more = (_table(part(each), own, focal) for each in (sample, *others))
         return pd.concat([first, *(each[~each.index.isin([*first.index, *unwanted])] for each in more)])
@@ -48,13 +48,13 @@ def full_table(
     tables = {}
     for label, rows in groups.items():
         try:
-            tables[label] = within(partial(Sample.take, rows=rows), rows)
+            tables[label] = within(partial(TreatedSample.take, rows=rows), rows)
         except DataError as error:
             raise DataError(f"In the subgroup {label!r}: {error}") from None
     return pd.concat(tables, names=[*names, "covariate"])
 
 
-def read_other_weights(sample: Sample, weights: Any) -> dict[str, Array]:
+def read_other_weights(sample: TreatedSample, weights: Any) -> dict[str, Array]:
     """Weights from elsewhere, by name. They should include any sampling weights."""
     found = {}
     for name, each in (weights if isinstance(weights, Mapping) else {"other": weights}).items():
@@ -64,7 +64,7 @@ def read_other_weights(sample: Sample, weights: Any) -> dict[str, Array]:
     return found
 
 
-def _table(sample: Sample, weights: Mapping[str, Array], focal: int | None) -> pd.DataFrame:
+def _table(sample: TreatedSample, weights: Mapping[str, Array], focal: int | None) -> pd.DataFrame:
     covariates, treatment = sample.covariates, sample.treatment
     arms = (
         treatment.arms if treatment.doses is not None else [treatment.arms[arm] for arm in treatment.compared]
@@ -86,7 +86,7 @@ def _table(sample: Sample, weights: Mapping[str, Array], focal: int | None) -> p
     return pd.DataFrame(table, index=pd.Index(covariates.names, name="covariate", tupleize_cols=False))
 
 
-def _with_features(sample: Sample, extra: Any) -> Sample:
+def _with_features(sample: TreatedSample, extra: Any) -> TreatedSample:
     """The sample with features for covariates. A feature has a gap wherever a covariate of it does."""
     covariates, columns = sample.covariates, []
     flags = {covariates.names[j]: covariates.column(j + 1) == 1 for j in sample.gaps.columns}

@@ -1,9 +1,7 @@
 """What an estimator found, and the estimate that DoWhy hands to the user."""
 
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -11,7 +9,7 @@ from dowhy.causal_estimator import CausalEstimate
 from dowhy.utils.api import parse_state
 
 from ..errors import BalanceWarning
-from ..estimands import ATE, Contrast, resolve_target
+from ..estimands import ATE, resolve_target
 from ..inference.effect import Effect
 from ..inference.effects import Effects
 from .question import Question
@@ -25,23 +23,28 @@ class Answer:
     question: Question
     #: The fitted model, such as a `BalancingWeights`.
     model: Any
-    #: Has `value`, `unadjusted` and `null`.
-    estimate: Any
-    #: A refuter never asks for the interval, which costs more than the estimate.
-    infer: Callable[[], Effect]
+    #: An `Analysis`, or anything with its `value`, `unadjusted`, `null` and `effect`.
+    analysis: Any
+    scale: str = "difference"
     #: Holds the subgroup effects, or None, once they have been asked for.
     subgroups: tuple[Effects | None] | None = None
     bootstrap: Any = None
     bootstrap_null: Any = None
-    #: Whether the value is a risk ratio or an odds ratio.
-    is_ratio: bool = False
 
-    @cached_property
+    @property
+    def is_ratio(self) -> bool:
+        return self.scale != "difference"
+
+    @property
     def effect(self) -> Effect:
-        return self.infer()
+        return self.analysis.effect
 
     def null(self) -> float:
-        return self.estimate.null
+        return self.analysis.null
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Saved effects would have lost their rows, so they are made again."""
+        return {**vars(self), "subgroups": None}
 
 
 class BalancingEstimate(CausalEstimate):
@@ -91,23 +94,21 @@ class BalancingEstimate(CausalEstimate):
         """DoWhy's sentence calls every estimate an increase in the mean outcome, which only some are."""
         answer = self.estimator._answer
         target = resolve_target(answer.question.target)
-        is_plain = (
-            isinstance(target, ATE) and not answer.is_ratio and "complete rows" not in answer.effect.title
-        )
+        is_plain = target == ATE() and not answer.is_ratio and "complete rows" not in answer.effect.title
         for name in parse_state(method_name or self.estimator.interpret_method):
             if name != "textual_effect_interpreter" or (
                 is_plain and self.target_estimand.identifier_method != "iv"
             ):
                 super().interpret(name, **options)
             else:
-                print(_sentence(answer, isinstance(target, Contrast)))
+                print(_sentence(answer, target.compares))
 
 
 def _sentence(answer: Answer, is_contrast: bool) -> str:
     effect, question = answer.effect, answer.question
     outcome, change = question.outcome.name, f"Changing the treatment [{question.treatment.name}]"
     if answer.is_ratio:
-        risk = "odds" if "odds" in effect.title.rpartition(",")[2] else "expected value"
+        risk = "odds" if answer.scale == "odds_ratio" else "expected value"
         direction = "an increase" if effect.value > 1 else "a decrease"
         return (
             f"{effect.title}. {change} multiplies the {risk} of the outcome [{outcome}] by "

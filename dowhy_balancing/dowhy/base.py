@@ -1,7 +1,6 @@
 """DoWhy's estimator contract, met once for all of our estimators."""
 
 import copy
-import inspect
 import math
 from abc import abstractmethod
 from collections.abc import Collection, Hashable
@@ -9,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from dowhy.causal_estimator import CausalEstimate, CausalEstimator
+from dowhy.causal_estimator import CausalEstimate
 
 from ..errors import DataError, check_names, unknown_name
 from ..estimands import TargetPopulation
@@ -22,7 +21,17 @@ from .question import Question
 from .resampling import Resampling
 from .rows import RowOptions
 
-_DOWHY_OPTIONS = [name for name in inspect.signature(CausalEstimator).parameters if name != "_"][1:]
+_DOWHY_OPTIONS = (
+    "test_significance",
+    "evaluate_effect_strength",
+    "confidence_intervals",
+    "num_null_simulations",
+    "num_simulations",
+    "sample_size_fraction",
+    "confidence_level",
+    "need_conditional_estimates",
+    "num_quantiles_to_discretize_cont_cols",
+)
 _KEEP: Any = object()
 _PER_ROW = ("sample_weight", "base_weight", "cluster")
 
@@ -34,6 +43,7 @@ class PluginEstimator(Resampling):
 
     OPTIONS: ClassVar[tuple[str, ...]]
     ESTIMATE: ClassVar[type[BalancingEstimate]] = BalancingEstimate
+    HAS_SUBGROUPS: ClassVar[bool] = True
     #: How the prefix of the method name may begin.
     IDENTIFIERS: ClassVar[tuple[str, ...]] = ("backdoor", "general_adjustment")
 
@@ -65,14 +75,11 @@ class PluginEstimator(Resampling):
         asked = ("target", "treatment_value", "control_value") if question else ()
         return settings | {name: getattr(question, name) for name in asked if name in names}
 
-    def _subgroups(self, question: Question, model: Any, by: pd.DataFrame, bins: int) -> Effects | None:
-        return None
-
     def _by_modifiers(self, names: list[str], bins: int) -> Effects | None:
         """For every combination of the modifiers, as DoWhy does; or for each alone, if there are too many."""
         assert self._answer is not None
-        question, model = self._answer.question, self._answer.model
-        if isinstance(question.target, TargetPopulation):
+        question, analysis = self._answer.question, self._answer.analysis
+        if not self.HAS_SUBGROUPS or isinstance(question.target, TargetPopulation):
             return None
         by = question.columns(names)
         cells = [
@@ -80,12 +87,10 @@ class PluginEstimator(Resampling):
             for _, column in by.items()
         ]
         if len(names) == 1 or math.prod(cells) <= 30:
-            return self._subgroups(question, model, by, bins)
-        parts = {name: self._subgroups(question, model, by[[name]], bins) for name in by}
+            return analysis.by(by, bins)
+        parts = {name: analysis.by(by[[name]], bins) for name in by}
         results: dict[Hashable, Effect | str] = {}
         for name, part in parts.items():
-            if part is None:
-                return None
             results.update({(name, label): part.failures.get(label) or part[label] for label in part.index})
         return Effects("Effects by each modifier", ["modifier", "subgroup"], results)
 
@@ -130,7 +135,7 @@ class PluginEstimator(Resampling):
             data=data,
             treatment_name=estimand.treatment_variable,
             outcome_name=estimand.outcome_variable[0],
-            estimate=self._answer.estimate.value,
+            estimate=self._answer.analysis.value,
             target_estimand=estimand,
             realized_estimand_expr=realised,
             control_value=self._control_value,
@@ -171,8 +176,8 @@ class PluginEstimator(Resampling):
     def _adjusted(self, estimand: Any, data: pd.DataFrame) -> list[Hashable]:
         return list(estimand.get_adjustment_set() or [])
 
-    def _refit_value(self, question: Question) -> float:
-        return self.get_new_estimator_object(question.estimand)._respond(question).estimate.value
+    def _refit(self, question: Question) -> Answer:
+        return self.get_new_estimator_object(question.estimand)._respond(question)
 
     def _agreed(self, option: str, given: Any, default: Any) -> Any:
         """A setting that may come as an argument of `estimate_effect` or in `method_params`."""
@@ -262,7 +267,7 @@ class PluginEstimator(Resampling):
             data,
             None,
             None,
-            self._answer.estimate.unadjusted,
+            self._answer.analysis.unadjusted,
             None,
             None,
             self._control_value,
@@ -275,7 +280,7 @@ class PluginEstimator(Resampling):
         """The share of the unadjusted contrast that is left. Ratios are measured from one."""
         if not self._found.is_ratio:
             return super()._evaluate_effect_strength(data, estimate, method)
-        return (estimate.value - 1) / (self._found.estimate.unadjusted - 1)
+        return (estimate.value - 1) / (self._found.analysis.unadjusted - 1)
 
 
 def _refuter_hint(question: Question) -> str:

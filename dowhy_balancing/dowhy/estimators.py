@@ -1,7 +1,6 @@
 """The estimators that DoWhy resolves from a method name."""
 
 from collections.abc import Hashable
-from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,10 +10,8 @@ from dowhy.utils.api import parse_state
 from ..data.treatment import read_treatment
 from ..errors import DataError, listing
 from ..estimands import TreatmentMean
-from ..inference.effects import Effects
-from ..weighting.complier import ComplierEstimate
-from ..weighting.result import effect_of
-from ..weights import EFFECT_OPTIONS, BalancingWeights
+from ..estimation.options import NAMES
+from ..weights import BalancingWeights
 from .answer import Answer
 from .base import PluginEstimator
 from .graph import causes_to_balance, graph_of
@@ -23,7 +20,7 @@ from .rows import column_of
 
 _WEIGHT_OPTIONS = tuple(BalancingWeights().get_params())
 _COLUMN_OPTIONS = ("sample_weight", "base_weight", "cluster")
-_EFFECT_OPTIONS = tuple(name for name in EFFECT_OPTIONS if name != "cluster")
+_EFFECT_OPTIONS = tuple(name for name in NAMES if name != "cluster")
 
 
 class BalancingWeightsEstimator(PluginEstimator):
@@ -32,26 +29,32 @@ class BalancingWeightsEstimator(PluginEstimator):
     OPTIONS: ClassVar[tuple[str, ...]] = (*_WEIGHT_OPTIONS, *_COLUMN_OPTIONS, *_EFFECT_OPTIONS)
 
     def _respond(self, question: Question) -> Answer:
-        model = self._fit_weights(question, question.treatment, [question.outcome])
-        analysis = model._analysis(question.outcome, **self._effect_options(question))
-        estimate = model._estimate(question.outcome, analysis)
-        return Answer(
-            question, model, estimate, partial(effect_of, estimate), is_ratio=analysis.scale != "difference"
-        )
+        return self._analysed(question, question.treatment)
 
-    def _fit_weights(
-        self, question: Question, t: pd.Series, outcomes: list[pd.Series], **changes: Any
-    ) -> BalancingWeights:
-        model, X = (
+    def _analysed(
+        self, question: Question, t: pd.Series, received: pd.Series | None = None, **changes: Any
+    ) -> Answer:
+        model, X, y = (
             BalancingWeights(**self._settings(_WEIGHT_OPTIONS, question) | changes),
             question.covariates,
+            question.outcome,
         )
         weights = [question.per_row.get(name) for name in _COLUMN_OPTIONS[:2]]
         if model.penalty == "residual":
-            model.penalty = model.residual_penalty(X, t, question.outcome, weights[0])
-        asked = model._settings()
-        # One failed refit would abort a whole refuter, so a refit settles for its closest balance.
-        return model._fit(model._read(X, t, *weights), asked, self._is_refit, self._earlier, outcomes)
+            model.penalty = model.residual_penalty(X, t, y, weights[0])
+        # One failed refit would abort a whole refuter, so a refit takes its closest balance.
+        model.fit(
+            X,
+            t,
+            *weights,
+            outcomes=[y] if received is None else [received] if question.reweights else [y, received],
+            relax=self._is_refit,
+            warm_start=self._earlier,
+        )
+        options = self._effect_options(question)
+        return Answer(
+            question, model, model.analyse(y, received, **options), options.get("scale", "difference")
+        )
 
     def _effect_options(self, question: Question) -> dict[str, Any]:
         options = {**self._settings(_EFFECT_OPTIONS), "cluster": question.per_row.get("cluster")}
@@ -61,13 +64,10 @@ class BalancingWeightsEstimator(PluginEstimator):
             )  # The refuter's outcome has any sign, and its true effect is a difference.
         return options
 
-    def _subgroups(self, question: Question, model: Any, by: pd.DataFrame, bins: int) -> Effects:
-        return model.effect_by(question.outcome, by, bins, **self._effect_options(question))
-
     def _do(self, x: Hashable, data_df: pd.DataFrame | None = None) -> float:
         """The mean outcome if everyone got the treatment `x`."""
         data = self._data if data_df is None else data_df
-        return self._respond(self._ask(data, self._target_estimand, TreatmentMean(x))).estimate.value
+        return self._respond(self._ask(data, self._target_estimand, TreatmentMean(x))).analysis.value
 
 
 class AugmentedBalancingEstimator(BalancingWeightsEstimator):
@@ -92,6 +92,7 @@ class BalancedInstrumentEstimator(BalancingWeightsEstimator):
         "instrument_control",
     )
     IDENTIFIERS = ("iv",)
+    HAS_SUBGROUPS = False
 
     def __init__(self, identified_estimand: Any, **keywords: Any) -> None:
         super().__init__(identified_estimand, **keywords)
@@ -146,15 +147,7 @@ class BalancedInstrumentEstimator(BalancingWeightsEstimator):
             column_of(question.data, self.estimating_instrument_names[0], "instrument"),
             _received(question),
         )
-        model = self._fit_weights(question, instrument, [question.outcome, received], **arms)
-        analysis = model._analysis(question.outcome, **self._effect_options(question))
-        estimate = ComplierEstimate(
-            model._estimate(question.outcome, analysis), model._estimate(received, analysis)
-        )
-        return Answer(question, model, estimate, estimate.effect)
-
-    def _subgroups(self, question: Question, model: Any, by: pd.DataFrame, bins: int) -> None:  # type: ignore[override]
-        return None
+        return self._analysed(question, instrument, received, **arms)
 
     def _do(self, x: Hashable, data_df: pd.DataFrame | None = None) -> float:
         raise NotImplementedError("An instrument identifies an effect on compliers, not a mean for everyone.")

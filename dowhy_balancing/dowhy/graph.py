@@ -26,14 +26,15 @@ def graph_of(estimand: Any) -> nx.DiGraph | None:
 def causes_to_balance(
     graph: nx.DiGraph, estimand: Any, instrument: Hashable, observed: Collection[Hashable]
 ) -> list[Hashable]:
-    """The observed causes of the outcome and of the treatment, but for instruments and their effects."""
+    """The observed causes of the outcome and of the treatment, but for the instrument and its effects.
+
+    Other instruments are among them: one that goes with this one would otherwise create defiers.
+    """
     (treatment,), (outcome,) = estimand.treatment_variable, estimand.outcome_variable
     without_effect = nx.restricted_view(graph, [], list(graph.out_edges(treatment)))
-    allowed = set(observed) - {*estimand.instrumental_variables, *nx.descendants(graph, instrument)}
+    allowed = set(observed) - {instrument, *nx.descendants(graph, instrument)}
     of_outcome = allowed & nx.ancestors(without_effect, outcome)
-    of_either = of_outcome | (
-        allowed & nx.ancestors(nx.restricted_view(graph, estimand.instrumental_variables, []), treatment)
-    )
+    of_either = of_outcome | (allowed & nx.ancestors(nx.restricted_view(graph, [instrument], []), treatment))
     # A cause of the treatment alone can be a collider between the instrument and the outcome.
     is_safe = d_separated(without_effect, {instrument}, {outcome}, of_either)
     return list(of_either if is_safe else of_outcome)

@@ -14,6 +14,9 @@ from ..errors import DataError
 from ..estimands import Estimand, TargetPopulation
 from .rows import column_of
 
+#: How many rows test whether a rule reads a column, and how much more often than others they must then move.
+_PROBES, _EVIDENT = 100, 5.0
+
 
 @dataclass(frozen=True)
 class Question:
@@ -86,22 +89,50 @@ class Question:
 
     def _select(self, choose: Callable[[pd.DataFrame], Any]) -> tuple[Array, str]:
         """The rows that an estimate for the chosen units uses, and their target within those rows."""
-        chosen, column = _mask(self.data, choose), self.treatment
-        arms = column[chosen].dropna().unique()
-        if len(arms) != 1:
-            return chosen, "ate"
-        # A rule such as "treated and over 30" is about one arm. Its comparison group is the rows that the
-        # rule would have chosen, had they been in that arm.
-        values = self.treatment_value, self.control_value
+        data, column = self.data, self.treatment
+        chosen, values = _mask(data, choose), (self.treatment_value, self.control_value)
         treatment = read_sample(np.empty((len(column), 0)), column, None, *values, missing="drop").treatment
+        arms, compared = column[chosen].dropna().unique(), column.notna().to_numpy(copy=True)
+        self._refuse_reading(self.outcome, self.outcome.notna().to_numpy(), choose, chosen)
+        if len(arms) != 1:
+            if treatment.doses is None:
+                compared[compared] = np.isin(treatment.codes, treatment.compared)
+                self._refuse_reading(column, compared, choose, chosen)
+            return chosen, "ate"
         if treatment.doses is not None or (arm := treatment.encode(arms)[0]) not in treatment.compared:
             raise DataError(
                 f"The function given as target_units chooses only rows whose treatment is {arms[0]!r}. Name "
                 "that arm as treatment_value or control_value, or widen the condition."
             )
-        in_arm = self.data.copy()
+        # A rule such as "treated and over 30" is about one arm. Its comparison group is the rows that the
+        # rule would have chosen, had they been in that arm.
+        in_arm = data.copy()
         in_arm[column.name] = pd.Series(arms[0], index=column.index, dtype=column.dtype)
-        return _mask(in_arm, choose), "att" if arm == treatment.treated else "atc"
+        wider = _mask(in_arm, choose)
+        if not np.array_equal(wider & (column == arms[0]).to_numpy(bool, na_value=False), chosen):
+            raise DataError(
+                "The function given as target_units depends on who else is treated, as an arm's median does, "
+                "so it has no comparison group. Work that number out first, and put it in the function."
+            )
+        return wider, "att" if arm == treatment.treated else "atc"
+
+    def _refuse_reading(
+        self, column: pd.Series, among: Array, choose: Callable[[pd.DataFrame], Any], chosen: Array
+    ) -> None:
+        """Swaps a few values of `column`: too few to move a statistic much, but enough to move those rows."""
+        rows, changed = np.flatnonzero(among), self.data.copy()
+        rows = rows[:: max(len(rows) // _PROBES, 1)]
+        order = np.arange(len(column))
+        order[rows] = np.roll(rows, len(rows) // 2)
+        changed[column.name] = column.iloc[order].set_axis(column.index)
+        moved = _mask(changed, choose) != chosen
+        if moved[rows].sum() > 1 and moved[rows].mean() > _EVIDENT * moved[
+            order == np.arange(len(order))
+        ].sum() / len(order):
+            raise DataError(
+                f"The function given as target_units chooses rows by {column.name!r}, and the arms of such "
+                "rows cannot be compared. Choose by covariates, or by covariates within one arm."
+            )
 
 
 def _mask(data: pd.DataFrame, choose: Callable[[pd.DataFrame], Any]) -> Array:

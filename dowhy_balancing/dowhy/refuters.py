@@ -47,9 +47,7 @@ class BalanceRefuter(_Refuter):
     def refute_estimate(self, show_progress_bar: bool = False) -> Refutation:
         estimate = self._estimate
         test = estimate.effect.balance_test(self.options.get("features"))
-        refutation = Refutation(
-            estimate, estimate.effect.corrected_value(test), "Balance on other functions", test
-        )
+        refutation = Refutation(estimate, test.corrected, "Balance on other functions", test)
         significant = test.p_value <= self.options.get("significance_level", 0.05)
         refutation.add_significance_test_results(
             {"p_value": test.p_value, "is_statistically_significant": significant}

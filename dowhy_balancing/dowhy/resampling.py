@@ -1,6 +1,8 @@
 """DoWhy's bootstrap and its test by resampling, with clusters kept whole and ratios on the log scale."""
 
+import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -11,8 +13,9 @@ from scipy.special import stdtrit
 from sklearn.utils import resample
 
 from .._types import Array
-from ..data.sample import cluster_codes
-from ..estimands import TargetPopulation
+from ..data.identity import Clusters
+from ..errors import RELAXED_DRAWS, BalanceWarning
+from ..estimands import resolve_target
 from .answer import Answer
 from .question import Question
 
@@ -21,8 +24,20 @@ class Resampling(CausalEstimator, ABC):
     _answer: Answer | None
 
     @abstractmethod
-    def _refit_value(self, question: Question) -> float:
-        """The estimate for a resample."""
+    def _refit(self, question: Question) -> Answer:
+        """For a resample."""
+
+    def _draws(self, questions: Iterable[Question]) -> Array:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", BalanceWarning)
+            answers = map(self._refit, questions)
+            values, relaxed = zip(
+                *((each.analysis.value, getattr(each.model, "relaxed_", False)) for each in answers),
+                strict=True,
+            )
+        if count := sum(relaxed):
+            warnings.warn(RELAXED_DRAWS.format(count, len(values)), BalanceWarning, stacklevel=2)
+        return np.array(values)
 
     @property
     def _found(self) -> Answer:
@@ -31,10 +46,8 @@ class Resampling(CausalEstimator, ABC):
         return self._answer
 
     def _generate_bootstrap_estimates(self, data: pd.DataFrame, count: int, fraction: float) -> Any:
-        draws = [self._refit_value(_resampled(self._found.question, fraction)) for _ in range(count)]
-        return self.BootstrapEstimates(
-            np.array(draws), {"num_simulations": count, "sample_size_fraction": fraction}
-        )
+        draws = self._draws(_resampled(self._found.question, fraction) for _ in range(count))
+        return self.BootstrapEstimates(draws, {"num_simulations": count, "sample_size_fraction": fraction})
 
     def _estimate_confidence_intervals_with_bootstrap(
         self, data: pd.DataFrame, value: float, *arguments: Any, **options: Any
@@ -57,13 +70,13 @@ class Resampling(CausalEstimator, ABC):
         if not known:
             question = answer.question
             if "cluster" not in question.per_row:
-                draws = np.array([self._refit_value(_shuffled(question)) for _ in range(count)])
+                draws = self._draws(_shuffled(question) for _ in range(count))
             else:
                 draws = self._generate_bootstrap_estimates(data, count, 1).estimates
                 errors = np.log(draws / value) if answer.is_ratio else draws - value
-                # Few clusters leave the spread itself unsure, as a t distribution has it.
+                # Few clusters leave the spread itself bias_variance, as a t distribution has it.
                 errors *= stdtrit(answer.effect.dof, 0.975) / stdtrit(np.inf, 0.975)
-                draws = np.exp(errors) if answer.is_ratio else answer.estimate.null + errors
+                draws = np.exp(errors) if answer.is_ratio else answer.null() + errors
             answer.bootstrap_null = self.BootstrapEstimates(draws, {"num_null_simulations": count})
         return super()._test_significance_with_bootstrap(data, value, count)
 
@@ -101,7 +114,7 @@ def _shuffled(question: Question) -> Question:
 
 
 def _resampled(question: Question, fraction: float) -> Question:
-    data, target = question.data, question.target
+    data, target = question.data, resolve_target(question.target).resampled()
     if "cluster" in question.per_row:
         rows, clusters = _whole_clusters(question.per_row["cluster"], question.treatment, fraction)
     else:
@@ -109,10 +122,6 @@ def _resampled(question: Question, fraction: float) -> Question:
     per_row = {name: values.iloc[rows] for name, values in question.per_row.items()}
     if clusters is not None:
         per_row["cluster"] = pd.Series(clusters, data.index[rows])
-    if isinstance(target, TargetPopulation) and isinstance(target.data, pd.DataFrame) and target.sampled:
-        drawn = resample(np.arange(len(target.data)))
-        weights = None if target.weights is None else np.asarray(target.weights)[drawn]
-        target = replace(target, data=target.data.iloc[drawn], weights=weights)
     return replace(question, data=data.iloc[rows], per_row=per_row, target=target)
 
 
@@ -122,7 +131,7 @@ def _whole_clusters(labels: pd.Series, treatment: pd.Series, fraction: float) ->
     Where whole clusters are treated, each arm is drawn on its own. Drawing one cluster fewer than there are
     makes the variance unbiased (Rao and Wu, 1988).
     """
-    members = list(pd.RangeIndex(len(labels)).to_series().groupby(cluster_codes(labels)).indices.values())
+    members = list(pd.RangeIndex(len(labels)).to_series().groupby(Clusters.of(labels).codes).indices.values())
     arms = pd.factorize(treatment)[0]
     strata = np.array([arms[rows[0]] for rows in members])
     if any(np.ptp(arms[rows]) for rows in members) or np.unique(strata, return_counts=True)[1].min() < 2:

@@ -1,20 +1,17 @@
 """``backdoor.riesz_dml``."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
 from sklearn.base import clone
 
 from ..data.columns import as_numbers
-from ..data.groups import read_groups
 from ..econml import RieszDML
+from ..econml.inputs import read_arms
 from ..estimands import TargetPopulation, resolve_target
-from ..inference.effects import Effects
-from ..weighting.result import effect_of
-from ..weighting.subgroups import subgroup_effects
 from ..weights import BalancingWeights
 from .answer import Answer, BalancingEstimate
 from .base import PluginEstimator
@@ -29,33 +26,21 @@ class RieszDmlEstimate(BalancingEstimate):
 
     @property
     def _estimator_object(self) -> RieszDML:
-        return self.estimator._answer.estimate.learner
+        return self.estimator._answer.learner
 
     @cached_property
     def cate_estimates(self) -> Any:
         """The fitted effect at each row's modifiers."""
-        found = self.estimator._answer.estimate
+        found = self.estimator._answer
         return found.learner.effect(found.modifiers, T0=found.values[0], T1=found.values[1])
 
 
 @dataclass
-class _Found:
-    learner: RieszDML
-    modifiers: pd.DataFrame | None
-    values: tuple[Any, Any]
-    estimate: Any
-
-    @property
-    def value(self) -> float:
-        return self.estimate.value
-
-    @property
-    def unadjusted(self) -> float:
-        return self.estimate.unadjusted
-
-    @property
-    def null(self) -> float:
-        return self.estimate.null
+class _Answer(Answer):
+    learner: RieszDML = field(kw_only=True)
+    modifiers: pd.DataFrame | None = field(kw_only=True)
+    #: The control and the treated value.
+    values: tuple[Any, Any] = field(kw_only=True)
 
 
 class RieszDmlEstimator(PluginEstimator):
@@ -81,14 +66,15 @@ class RieszDmlEstimator(PluginEstimator):
 
     def _respond(self, question: Question) -> Answer:
         learner = RieszDML(**self._settings(_OPTIONS, question))
-        learner._is_refit = self._is_refit
         if "missing" in self.options:
             given = learner.model_riesz
             learner.model_riesz = (
                 BalancingWeights(given) if isinstance(given, str) else clone(given)
             ).set_params(missing=self.options["missing"])
         treatment = question.treatment
-        found = learner._treatment(treatment, question.treatment_value, question.control_value)
+        found = read_arms(
+            treatment, learner.discrete_treatment, question.treatment_value, question.control_value
+        )
         values = found.control_value, found.treatment_value
         if found.doses is None:
             # The control comes first and the treated second.
@@ -116,24 +102,13 @@ class RieszDmlEstimator(PluginEstimator):
             groups=question.per_row.get("cluster"),
             cache_values=self.options.get("cache_values", False),
             inference=None if self._is_refit else self.options.get("inference", "auto"),
+            relax=self._is_refit,
         )
-        estimate = (
-            learner._core.estimates[0].between(*values)
-            if found.doses is not None
-            else learner._core.estimates[0]
-        )
-        result = _Found(learner, modifiers, values, estimate)
-        return Answer(question, learner.balancing_[0], result, partial(effect_of, estimate))
-
-    def _subgroups(self, question: Question, model: Any, by: pd.DataFrame, bins: int) -> Effects:
-        assert self._answer is not None
-        estimate = self._answer.estimate.estimate
-        groups = read_groups(estimate.weighting.sample, by, bins)
-        return subgroup_effects(
-            estimate.weighting,
-            estimate.weighting.sample.outcome(question.outcome),
-            estimate.analysis,
-            *groups,
+        analysis = learner.analyses_[0]
+        if found.doses is not None and resolve_target(question.target).is_average:
+            analysis = analysis.comparing(*values[::-1])
+        return _Answer(
+            question, learner.balancing_[0], analysis, learner=learner, modifiers=modifiers, values=values
         )
 
 

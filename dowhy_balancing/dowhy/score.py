@@ -1,10 +1,12 @@
 """``backdoor.deconfounding_score``."""
 
-from functools import partial
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
+from ..inference.effect import Effect
 from ..scores import DeconfoundingScore
 from ..scores.estimators import NO_INTERVAL, PointEstimate
 from .answer import Answer
@@ -14,25 +16,40 @@ from .question import Question
 _OPTIONS = tuple(DeconfoundingScore().get_params())
 
 
-class _Found(NamedTuple):
-    value: float
-    unadjusted: float
-    null: float = 0.0
+@dataclass
+class _Analysis:
+    score: DeconfoundingScore
+    options: dict[str, str]
+    cluster: pd.Series | None
+    null = 0.0
+
+    @property
+    def value(self) -> float:
+        return self.score.value(**self.options)
+
+    @property
+    def unadjusted(self) -> float:
+        return self.score.unadjusted_
+
+    @cached_property
+    def effect(self) -> Effect:
+        return self.score.effect(cluster=self.cluster, **self.options)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "effect"}
 
 
 class DeconfoundingScoreEstimator(PluginEstimator):
     """The options are those of `DeconfoundingScore` and its `effect`."""
 
     OPTIONS = (*_OPTIONS, "estimator", "adjust", "cluster")
+    HAS_SUBGROUPS = False
 
     def _respond(self, question: Question) -> Answer:
         score = DeconfoundingScore(**self._settings(_OPTIONS, question))
         score.fit(question.covariates, question.treatment, question.outcome)
-        options = self._settings(("estimator", "adjust"))
-        effect = partial(score.effect, cluster=question.per_row.get("cluster"), **options)
-        arms, y = score._indices.arms, score._indices.y
-        found = _Found(score._value(**options), y[arms == 1].mean() - y[arms == 0].mean())
-        return Answer(question, score, found, effect)
+        analysis = _Analysis(score, self._settings(("estimator", "adjust")), question.per_row.get("cluster"))
+        return Answer(question, score, analysis)
 
     def _generate_bootstrap_estimates(self, data: pd.DataFrame, *arguments: Any) -> Any:
         # The error of such a score is mostly bias, which resampling does not show.

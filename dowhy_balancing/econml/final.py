@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 from econml.inference import LinearModelFinalInference
-from scipy.linalg import block_diag
 from scipy.special import ndtri
 from sklearn.base import clone
 
 from .._types import Array
+from ..analysis import Analysis
 from ..inference.effect import Effect
-from ..inference.projection import RowScores, project
-from ..weighting.result import effect_of
+from ..inference.effects import Effects
 
 
 class WithConstant:
@@ -32,9 +31,12 @@ class WithConstant:
         return np.c_[np.ones(len(X)), features.toarray() if hasattr(features, "toarray") else features]
 
 
-def normal_error(effect: Effect) -> float:
-    """The standard error for which EconML's normal 95% interval is the effect's own."""
-    return (effect.conf_int()[1] - effect.conf_int()[0]) / (2 * ndtri(0.975))
+def normal_covariance(effects: list[Effect]) -> Array:
+    """Their covariance, scaled so that EconML's normal 95% interval for each is its own."""
+    covariance = Effects("", ["effect"], dict(enumerate(effects))).cov().to_numpy()
+    errors = np.array([np.ptp(each.conf_int()) for each in effects]) / (2 * ndtri(0.975))
+    scale = errors / np.sqrt(covariance.diagonal().clip(min=1e-300))
+    return covariance * np.outer(scale, scale)
 
 
 class Coefficients:
@@ -71,83 +73,31 @@ class FinalStage:
     def __init__(self, featurizer: Any) -> None:
         self.featurizer = WithConstant(featurizer)
         self.model = Coefficients()
-        #: The core's estimate of each contrast, which the estimator fills in.
-        self.estimates: list[Any] = []
+        #: The core's analysis of each contrast, which the estimator fills in.
+        self.analyses: list[Analysis] = []
 
     def _features(self, X: Array | None, rows: int) -> Array:
         return np.ones((rows, 1)) if X is None else self.featurizer.transform(X)
 
-    def fit(
-        self,
-        Y: Array,
-        T: Array,
-        X: Array | None = None,
-        *,
-        nuisances: Any,
-        sample_weight: Any = None,
-        groups: Any = None,
-        **_: Any,
-    ) -> None:
+    def fit(self, Y: Array, T: Array, X: Array | None = None, **_: Any) -> None:
         self.featurizer.fit(X)
         features = self._features(X, len(Y))
-        weights = np.ones(len(Y)) if sample_weight is None else sample_weight
-        clusters = None if groups is None else np.unique(groups, return_inverse=True)[1].ravel()
-        rows = [RowScores(scores, mass) for scores, mass in zip(nuisances[0].T, nuisances[1].T, strict=True)]
-        found = [project(features, each, weights, clusters) for each in rows]
-        self.coefficients = np.array([coefficients for coefficients, _ in found])
-        self.influence = np.hstack([influence for _, influence in found])
-        self.centres = np.array([np.average(features, axis=0, weights=weights * each.mass) for each in rows])
-        self.fitted_on = len(features), features.mean(axis=0)
-        self.shape = Y.shape[1:] + T.shape[1:]
+        self.projections = [each.project(features[:, 1:]) for each in self.analyses]
+        self.coefficients = np.array([each.coefficients for each in self.projections])
+        self.centres = np.array([each.centre for each in self.projections])
+        self.rows, self.shape = len(features), Y.shape[1:] + T.shape[1:]
         self.model.set(self.coefficients, Y.shape[1:], self)
 
     @cached_property
-    def effects(self) -> list[Effect]:
-        return list(map(effect_of, self.estimates))
-
-    @cached_property
     def overall_covariance(self) -> Array:
-        """Of the contrasts' overall effects, with the core's own small-sample and bias corrections."""
-        parts = [each.uncertainty for each in self.estimates]
-        products = np.array([[one.covariance(other) for other in parts] for one in parts])
-        scale = np.array([normal_error(each) for each in self.effects]) / np.sqrt(
-            products.diagonal().clip(min=1e-300)
-        )
-        return products * np.outer(scale, scale)
+        return normal_covariance([each.effect for each in self.analyses])
 
     @cached_property
     def covariance(self) -> Array:
-        if self.coefficients.shape[1] == 1:
-            return self.overall_covariance
-        effects = self.effects
-        # EconML's intervals are normal, so the t distribution's extra width goes into the variance.
-        widths = np.repeat(
-            [each._critical(0.95) / ndtri(0.975) for each in effects], self.coefficients.shape[1]
-        )
-        # What imbalance may add is a shift of the whole effect, which is the constant's.
-        constant = np.diag(np.arange(self.coefficients.shape[1]) == 0)
-        shifts = [
-            max(each.std_error**2 - each.uncertainty.covariance(each.uncertainty), 0.0) * constant
-            for each in effects
-        ]
-        return self.influence.T @ self.influence * np.outer(widths, widths) + block_diag(*shifts)
+        return normal_covariance([effect for each in self.projections for effect in each.effects.values()])
 
     def predict(self, X: Array | None = None) -> Array:
         return (self._features(X, 1) @ self.coefficients.T).reshape(-1, *self.shape)
-
-    def score(
-        self,
-        Y: Array,
-        T: Array,
-        X: Array | None = None,
-        *,
-        nuisances: Any,
-        sample_weight: Any = None,
-        **_: Any,
-    ) -> float:
-        """The mean squared error of the scores about the fitted effects."""
-        errors = nuisances[0] - nuisances[1] * (self._features(X, len(Y)) @ self.coefficients.T)
-        return float(np.average((errors**2).mean(axis=1), weights=sample_weight))
 
 
 def _error_over_sampled_rows(summary: Any) -> Array:
@@ -166,7 +116,7 @@ class PopulationInference(LinearModelFinalInference):
         contrast = np.ravel(high - low)
         overall = np.sqrt(contrast @ stage.overall_covariance @ contrast)
         if table is None:
-            result.pred = np.full((1, *self._d_y), contrast @ [each.value for each in stage.estimates])
+            result.pred = np.full((1, *self._d_y), contrast @ [each.value for each in stage.analyses])
         if (
             (table is None or self._is_the_fit(table))
             and np.ptp(high - low, axis=0).max() == 0
@@ -204,6 +154,6 @@ class PopulationInference(LinearModelFinalInference):
     def _is_the_fit(self, table: Array) -> bool:
         """Whether averaging over these rows gives the overall effect of the fit."""
         stage = self._est.ortho_learner_model_final_
-        return len(table) == stage.fitted_on[0] and np.allclose(
+        return len(table) == stage.rows and np.allclose(
             stage.featurizer.transform(table).mean(axis=0), stage.centres
         )

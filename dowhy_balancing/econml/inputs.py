@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._types import Array
-from ..data import Treatment
+from ..data import Treatment, read_sample
 from ..data.columns import as_numbers
 from ..data.frames import as_pandas
 from ..data.vectors import common_index
@@ -43,6 +43,13 @@ class Inputs:
             for each in given
         )
         return Inputs(*taken, groups=rows)  # type: ignore[misc]
+
+
+def read_arms(
+    T: Any, discrete: bool | str, treatment_value: Any = None, control_value: Any = None
+) -> Treatment:
+    kind = {True: "discrete", False: "continuous", "auto": "auto"}[discrete]
+    return read_sample(np.empty((len(T), 0)), T, None, treatment_value, control_value, kind).treatment
 
 
 def check_in_step(**inputs: Any) -> None:
@@ -97,7 +104,7 @@ class ArmEncoder:
                 f"categories must list each of the treatment's values once: "
                 f"{listing(map(repr, treatment.labels))}."
             )
-        self.categories_ = [[treatment.labels[arm] for arm in self.order]]
+        self.categories_: list[list[Any]] = [[treatment.labels[arm] for arm in self.order]]
 
     def transform(self, T: Any) -> Array:
         return (self.treatment.encode(T)[:, None] == self.order[1:]).astype(float)

@@ -92,9 +92,8 @@ class BalancingPropensity(ClassifierMixin, BaseEstimator):
             model = BalancingRiesz(
                 self.method, TreatmentMean(arm), dispersion="logistic", treatment_type="discrete"
             )
-            asked = model.set_params(**settings)._settings()
             # A fold can lack a rare level in one arm. The learner's outcome model then has to bridge the gap.
-            self.models_.append(model._fit(model._read(X, arms, weights), asked, settle=True))
+            self.models_.append(model.set_params(**settings).fit(X, arms, weights, relax=True))
         return self
 
     def predict_proba(self, X: Any) -> Array:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -17,30 +16,18 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import check_cv
 
 from .._types import Array
-from ..data import Treatment, read_sample
+from ..analysis import Analysis
 from ..data.frames import as_pandas
-from ..data.sample import cluster_codes
+from ..data.identity import Clusters
+from ..data.learners import note_features
 from ..data.seeds import as_seed
 from ..data.vectors import aligned, numbers_of
 from ..errors import DataError
-from ..estimands import Contrast, resolve_target
-from ..weighting.estimate import Estimate
-from ..weighting.held_out import cross_fitted
-from ..weighting.missing import REMEDY
-from ..weighting.scores import has_row_scores, new_row_scores, row_scores
+from ..estimands import ATE, resolve_target
 from ..weights import BalancingWeights
 from .final import FinalStage, PopulationInference
-from .inputs import ArmEncoder, Inputs
+from .inputs import ArmEncoder, Inputs, read_arms
 from .sensitivity import SensitivityMixin
-
-
-@dataclass
-class Nuisances:
-    """The core's fit for each contrast."""
-
-    models: list[BalancingWeights]
-    estimates: list[Estimate]
-    capped: int
 
 
 class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearner, BaseEstimator):
@@ -108,7 +95,7 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
         )
 
     fit_cate_intercept = fit_cate_intercept_ = bias_part_of_coef = True
-    #: Set on the copies that a bootstrap refits, which settle for their closest balance.
+    #: Set on the copies that a bootstrap refits, which take their closest balance.
     _is_refit = _resampling = False
     _source: Inputs | None = None
 
@@ -123,6 +110,7 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
         groups: Any = None,
         cache_values: bool = False,
         inference: Any = "auto",
+        relax: bool = False,
     ) -> "RieszDML":
         """Fit on the confounders X and W, of which X may also modify the effect. `groups` are clusters.
 
@@ -137,11 +125,12 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
             self._inputs = Inputs.of(Y, T, X, W, sample_weight, groups)
         else:  # EconML's bootstrap resamples what the call below gave it, and W there numbers the rows.
             self._inputs, self._source = self._source.resampled(W[:, 0].astype(int)), None
-        self._found: Nuisances | None = None
-        self._arms = self._treatment(self._inputs.T)
+        self._relax, self._is_fresh = relax or self._is_refit, True
+        self._arms = read_arms(self._inputs.T, self.discrete_treatment)
+        self._modifiers = list(X.columns) if isinstance(X, pd.DataFrame) else None
         self._first_row = None if X is None else np.asarray(X)[:1]
         if groups is not None:
-            groups = cluster_codes(aligned(groups, "groups", len(Y), None))
+            groups = Clusters.of(aligned(groups, "groups", len(Y), None)).codes
         try:
             with self._resolved(resampling=bootstrap):
                 # Only the core reads the values of Y, T and W. EconML reads their shapes and names.
@@ -158,16 +147,12 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
                     inference=inference,
                 )
         finally:
-            del self._inputs, self._found
+            del self._inputs
 
     def _coded(self, T: Any) -> Any:
         """With one spelling for each arm."""
         arms = self._arms
         return T if arms.doses is not None else _stand_in(T, np.array(arms.labels)[arms.codes])
-
-    def _treatment(self, T: Any, treatment_value: Any = None, control_value: Any = None) -> Treatment:
-        kind = {True: "discrete", False: "continuous", "auto": "auto"}[self.discrete_treatment]
-        return read_sample(np.empty((len(T), 0)), T, None, treatment_value, control_value, kind).treatment
 
     def refit_final(self, *, inference: Any = "auto") -> "RieszDML":
         """Fit the final stage again, such as with a new featurizer. It needs `cache_values=True`."""
@@ -194,6 +179,7 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
         copy = super().__sklearn_clone__()
         if self._resampling:
             copy._is_refit, copy._source, copy.categories = True, self._inputs, self._given["categories"]
+            copy.target = resolve_target(self.target).resampled()
         return copy
 
     def _gen_ortho_learner_model_nuisance(self) -> None:
@@ -203,20 +189,15 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
         return FinalStage(self.featurizer)
 
     def _fit_nuisances(self, Y: Array, T: Array, X: Any = None, *_: Any, **__: Any) -> tuple[Any, ...]:
-        if self._found is None:  # The core averages over `mc_iters` splits, so EconML's loop has one answer.
-            if self._arms.doses is None:
-                self.transformer = ArmEncoder(self._arms, self._given["categories"])
-            self._found = self._fit_core()
-        if X is not None and not has_row_scores(self._found.estimates[0].weighting):
+        if self._is_fresh:  # The core averages over `mc_iters` splits, so EconML's loop has one answer.
+            self._is_fresh = False
+            self._fit_core()
+        if X is not None and not resolve_target(self.target).varies_by_row:
             raise ValueError("This target has no effect for each row, so it cannot vary with X. Put X in W.")
-        scores, mass = np.zeros((2, len(Y), len(self._found.estimates)))
-        for column, estimate in enumerate(self._found.estimates):
-            found, kept = row_scores(estimate), estimate.weighting.sample.kept
-            rows = slice(None) if kept is None else kept
-            scores[rows, column], mass[rows, column] = found.scores, found.mass
-        return (scores, mass), [self._found], np.arange(len(Y)), None
+        # EconML wants a nuisance for each row. The final stage reads the core's analyses instead.
+        return (np.zeros(len(Y)),), [self.balancing_[0]], np.arange(len(Y)), None
 
-    def _fit_core(self) -> Nuisances:
+    def _fit_core(self) -> None:
         confounders, T, Y, sample_weight, groups = vars(self._inputs).values()
         template = (
             BalancingWeights(self.model_riesz) if isinstance(self.model_riesz, str) else self.model_riesz
@@ -225,79 +206,90 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
             raise ValueError(
                 f"model_riesz must be the name of a method or a BalancingRiesz, not {template!r}."
             )
-        if template.target != "ate" and template.target != self.target:
+        if template.target is not self.target and resolve_target(template.target) not in (
+            ATE(),
+            resolve_target(self.target),
+        ):
             raise ValueError("Give the target to RieszDML, not to its model_riesz.")
-        is_discrete = self._arms.doses is None
-        control, *others = self.transformer.categories_[0] if is_discrete else (0, 1)
-        kind = "discrete" if is_discrete else "continuous"
-        found = Nuisances([], [], 0)
-        for treated in others:
-            if found.models and not isinstance(resolve_target(self.target), Contrast):
-                found.models.append(found.models[0])
-                found.estimates.append(found.estimates[0])
-                continue
-            model = clone(template).set_params(
-                target=self.target, treatment_value=treated, control_value=control, treatment_type=kind
-            )
-            asked = model._settings()
-            model._fit(model._read(confounders, T, sample_weight), asked, self._is_refit, outcomes=[Y])
-            folds = int(self.cv) if isinstance(self.cv, Integral) else 5
-            analysis = model._analysis(
+        kind, arms = "continuous", [0, 1]
+        if self._arms.doses is None:
+            self.transformer = ArmEncoder(self._arms, self._given["categories"])
+            kind, arms = "discrete", self.transformer.categories_[0]
+        control, *others = arms
+        model = clone(template).set_params(
+            target=self.target, treatment_value=others[0], control_value=control, treatment_type=kind
+        )
+        model.fit(confounders, T, sample_weight, outcomes=[Y], relax=self._relax)
+        is_split = not isinstance(self.cv, Integral)
+        try:
+            first = model.analyse(
                 Y,
                 outcome_model=self.model_regression,
                 cluster=groups,
-                folds=folds,
-                repeats=self.mc_iters or 1,
+                folds=_split(self.cv, T, groups) if is_split else self.cv,
+                repeats=1 if is_split else self.mc_iters or 1,
+                cross_fit_weights=self.cross_fit_riesz,
                 random_state=self.random_state,
             )
-            if not isinstance(self.cv, Integral) and analysis.cross_fitting:
-                cross_fitting = analysis.cross_fitting.with_split(_split(self.cv, model, T, groups))
-                analysis = replace(analysis, cross_fitting=cross_fitting)
-            try:
-                estimate = model._estimate(Y, analysis)
-            except DataError as error:
-                if REMEDY not in str(error):
-                    raise
-                raise DataError(
-                    f"{error} RieszDML takes it as model_riesz=BalancingWeights(missing=...)."
-                ) from None
-            if found.estimates and estimate.model:
-                estimate = replace(estimate, model=found.estimates[0].model)
-            if self.cross_fit_riesz:
-                if estimate.model is None:
-                    raise ValueError("cross_fit_riesz needs a model_regression, and a target that is a mean.")
-                weighting, capped = cross_fitted(estimate.weighting, estimate.model.splits[0])
-                estimate, found.capped = replace(estimate, weighting=weighting), found.capped + capped
-            found.models.append(model)
-            found.estimates.append(estimate)
-        return found
+        except DataError as error:
+            hint = " RieszDML takes it as model_riesz=BalancingWeights(missing=...)." * (
+                "missing=" in str(error)
+            )
+            raise DataError(f"{error}{hint}") from None
+        # One set of weights serves every contrast, so that they are all about one population.
+        compares = resolve_target(self.target).compares
+        self.analyses_: list[Analysis] = [
+            first,
+            *(first.comparing(each, control) if compares else first for each in others[1:]),
+        ]
+        self.balancing_ = [model] * len(others)
+        self.n_capped_ = first.n_capped
+        note_features(self, confounders)
 
     def _fit_final(self, *arguments: Any, **keywords: Any) -> None:
-        self._ortho_learner_model_final.estimates = self._core.estimates
+        self._ortho_learner_model_final.analyses = self.analyses_
         super()._fit_final(*arguments, **keywords)
 
     def _get_inference_options(self) -> dict[str, Any]:
         return {**super()._get_inference_options(), "auto": PopulationInference}
+
+    def _in_order(self, X: Any) -> Any:
+        """EconML reads columns by position, whatever their names."""
+        if self._modifiers is None or not isinstance(X, pd.DataFrame) or set(X) != set(self._modifiers):
+            return X
+        return X[self._modifiers]
+
+    def _expand_treatments(self, X: Any = None, *Ts: Any, **options: Any) -> Any:
+        return super()._expand_treatments(self._in_order(X), *Ts, **options)
+
+    def _use_inference_method(self, name: str, *arguments: Any, **options: Any) -> Any:
+        options = {key: self._in_order(each) for key, each in options.items()}
+        return super()._use_inference_method(name, *map(self._in_order, arguments), **options)
+
+    def effect(self, X: Any = None, *, T0: Any = 0, T1: Any = 1) -> Any:
+        return super().effect(self._in_order(X), T0=T0, T1=T1)
+
+    def const_marginal_effect(self, X: Any = None) -> Any:
+        return super().const_marginal_effect(self._in_order(X))
 
     def ate(self, X: Any = None, *, T0: Any = 0, T1: Any = 1) -> Any:
         """The mean effect over the rows of X or, without X, the effect for the fit's own target."""
         if X is not None or self._first_row is None:
             return super().ate(X, T0=T0, T1=T1)
         _, low, high = self._expand_treatments(None, T0, T1)
-        return np.full(self._d_y, np.ravel(high - low) @ [each.value for each in self._core.estimates])[()]
+        return np.full(self._d_y, np.ravel(high - low) @ [each.value for each in self.analyses_])[()]
 
     def score(self, Y: Any, T: Any, X: Any = None, W: Any = None, sample_weight: Any = None) -> float:
         """The mean squared error of the fitted effects against the doubly robust scores of these rows."""
-        confounders, y = Inputs.of(Y, T, X, W, sample_weight).confounders, np.ravel(Y).astype(float)
-        found = [new_row_scores(estimate, confounders, T, y) for estimate in self._core.estimates]
-        nuisances = (
-            np.column_stack([each.scores for each in found]),
-            np.column_stack([each.mass for each in found]),
-        )
-        table = None if X is None else np.asarray(X, dtype=float)
-        return self._ortho_learner_model_final.score(
-            y, T, table, nuisances=nuisances, sample_weight=sample_weight
-        )
+        inputs = Inputs.of(Y, T, X, W, sample_weight)
+        found = [each.scores(inputs.confounders, inputs.T, inputs.Y) for each in self.analyses_]
+        table = None if X is None else np.asarray(self._in_order(X), dtype=float)
+        effects = self._ortho_learner_model_final.predict(table).reshape(-1, len(found))
+        errors = [
+            (each["scores"] - each["mass"] * fitted) ** 2
+            for each, fitted in zip(found, np.broadcast_to(effects, (len(Y), len(found))).T, strict=True)
+        ]
+        return float(np.average(np.mean(errors, axis=0), weights=sample_weight))
 
     def cate_feature_names(self, feature_names: Any = None) -> Any:
         if self._d_x is None:
@@ -309,10 +301,6 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
         return names if featurizer is None else get_feature_names_or_default(featurizer, names)
 
     @property
-    def _core(self) -> Nuisances:
-        return self.models_nuisance_[0][0]
-
-    @property
     def model_final_(self) -> Any:
         return self.ortho_learner_model_final_.model
 
@@ -322,15 +310,7 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
 
     @property
     def effects_(self) -> list[Any]:
-        return self.ortho_learner_model_final_.effects
-
-    @property
-    def balancing_(self) -> list[BalancingWeights]:
-        return self._core.models
-
-    @property
-    def n_capped_(self) -> int:
-        return self._core.capped
+        return [each.effect for each in self.analyses_]
 
     @property
     def dowhy(self) -> Any:
@@ -354,11 +334,11 @@ def _stand_in(like: Any, values: Array) -> Any:
     )
 
 
-def _split(cv: Any, model: BalancingWeights, T: Any, groups: Any) -> Array:
+def _split(cv: Any, T: Any, groups: Any) -> Array:
     """The fold of each row, from a splitter."""
-    sample, folds = model._sample, np.full(len(T), -1)
+    folds = np.full(len(T), -1)
     for fold, (_, held) in enumerate(check_cv(cv).split(np.zeros(len(T)), np.ravel(T), groups)):
         folds[held] = np.where(folds[held] == -1, fold, -2)
     if folds.min() < 0:
         raise ValueError("cv must hold out every row exactly once.")
-    return folds if sample.kept is None else folds[sample.kept]
+    return folds

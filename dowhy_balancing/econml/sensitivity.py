@@ -1,28 +1,26 @@
 """EconML's sensitivity methods, on the core's σ², ν² and covariance."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-
-from ..weighting.scores import sensitivity_of
 
 
 class SensitivityMixin:
     """`T` picks the treatment to compare with the control, and is needed only with three or more."""
 
-    _core: Any
-    _expand_treatments: Any
+    analyses_: Any
+    _expand_treatments: Callable[..., Any]
 
     def _sensitivity(self, name: str, T: Any, **options: Any) -> Any:
         from econml.validate import sensitivity_analysis
 
-        estimates = self._core.estimates
-        if T is None and len(estimates) > 1:
+        if T is None and len(self.analyses_) > 1:
             raise ValueError("Say which treatment to analyse, with T.")
         chosen = np.ones(1) if T is None else np.ravel(self._expand_treatments(None, T)[1])
         if not chosen.any():
             raise ValueError(f"T={T!r} is the control. Choose a treatment to compare with it.")
-        found = sensitivity_of(estimates[int(chosen.argmax())])
+        found = self.analyses_[int(chosen.argmax())].effect.omitted_variable().sensitivity
         return getattr(sensitivity_analysis, name)(
             found.value, found.sigma2, found.nu2, found.covariance, **options
         )

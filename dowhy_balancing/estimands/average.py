@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..data import Sample
+from ..data import TreatedSample
 from ..errors import DataError, unknown_name
 from .base import ArmMean, Estimand, Evaluation
 
@@ -10,18 +10,20 @@ from .base import ArmMean, Estimand, Evaluation
 class Contrast(Estimand):
     """h = m(treatment_value, x) − m(control_value, x). Subclasses differ in their population."""
 
+    compares = True
+
     @property
     def name(self) -> str:
         return type(self).__name__
 
-    def h(self, sample: Sample) -> list[Evaluation]:
+    def h(self, sample: TreatedSample) -> list[Evaluation]:
         treatment = sample.treatment
         if treatment.doses is None:
             return [Evaluation(1.0, treatment.treated), Evaluation(-1.0, treatment.control)]
         high, low = treatment.encode([treatment.treatment_value, treatment.control_value])
         return [Evaluation(1.0, high), Evaluation(-1.0, low)]
 
-    def terms(self, sample: Sample) -> list[ArmMean] | None:
+    def terms(self, sample: TreatedSample) -> list[ArmMean] | None:
         """Arms outside the contrast are weighted too, so that one set of weights serves every contrast."""
         if sample.treatment.doses is not None:
             return None
@@ -30,7 +32,7 @@ class Contrast(Estimand):
         signs = [1.0, -1.0] + [0.0] * len(others)
         return [ArmMean(arm, sign, population) for arm, sign in zip([*compared, *others], signs, strict=True)]
 
-    def _arm(self, sample: Sample, which: int) -> int:
+    def _arm(self, sample: TreatedSample, which: int) -> int:
         if sample.treatment.doses is not None:
             raise DataError(
                 f"{sample.treatment.subject} is continuous, so no rows are the treated or the controls and "
@@ -43,12 +45,16 @@ class Contrast(Estimand):
 class ATE(Contrast):
     """The average effect over everyone. For a dose, the slope times the change in dose."""
 
+    is_average = True
+
 
 @dataclass(frozen=True)
 class ATT(Contrast):
     """The average effect on the treated."""
 
-    def focal(self, sample: Sample) -> int:
+    is_average = True
+
+    def focal(self, sample: TreatedSample) -> int:
         return self._arm(sample, 0)
 
 
@@ -56,7 +62,9 @@ class ATT(Contrast):
 class ATC(Contrast):
     """The average effect on the controls."""
 
-    def focal(self, sample: Sample) -> int:
+    is_average = True
+
+    def focal(self, sample: TreatedSample) -> int:
         return self._arm(sample, 1)
 
 
@@ -64,7 +72,9 @@ class ATC(Contrast):
 class ATO(Contrast):
     """The average effect where the arms overlap: each unit counts by e(1 − e), for its propensity e."""
 
-    def focal(self, sample: Sample) -> None:
+    is_overlap = True
+
+    def focal(self, sample: TreatedSample) -> None:
         self._arm(sample, 0)
 
 
@@ -77,6 +87,7 @@ class QuantileEffect(Contrast):
 
     quantile: float = 0.5
     target: str = "ate"
+    statistic = "quantile"
 
     def __post_init__(self) -> None:
         if not 0 < self.quantile < 1:
@@ -92,7 +103,7 @@ class QuantileEffect(Contrast):
     def varies_by_row(self) -> bool:
         return False
 
-    def focal(self, sample: Sample) -> int | None:
+    def focal(self, sample: TreatedSample) -> int | None:
         self._arm(sample, 0)
         return NAMED[self.target].focal(sample)
 

@@ -8,7 +8,8 @@ from typing import ClassVar
 import numpy as np
 
 from .._types import Array
-from ..data import Covariates, Population, Sample
+from ..data import Covariates, Population, TreatedSample
+from ..data.identity import Origin
 from ..errors import DataError
 
 
@@ -21,6 +22,14 @@ class Evaluation:
     treatment: Array | float
     #: The covariates to evaluate at, if they are not the population's own.
     covariates: Covariates | None = None
+
+    def take(self, rows: Array) -> "Evaluation":
+        coefficient, treatment = (
+            np.asarray(each)[rows] if np.ndim(each) else each for each in (self.coefficient, self.treatment)
+        )
+        return Evaluation(
+            coefficient, treatment, None if self.covariates is None else self.covariates.take(rows)
+        )
 
 
 @dataclass(frozen=True)
@@ -41,13 +50,20 @@ class Estimand(ABC):
     def name(self) -> str:
         return repr(self)
 
-    def focal(self, sample: Sample) -> int | None:
+    def focal(self, sample: TreatedSample) -> int | None:
         """The arm that is itself the target population, if one is."""
         return None
 
-    def population(self, sample: Sample) -> Population:
+    def population(self, sample: TreatedSample) -> Population:
         return Population.of(sample, self.focal(sample))
 
+    #: Whether it is the difference between two treatments, in one population.
+    compares: ClassVar[bool] = False
+    #: What it takes of each arm's outcomes: "mean" or "quantile".
+    statistic: ClassVar[str] = "mean"
+    #: Whether its population is the sample or one of its arms; and whether the weights themselves define it.
+    is_average: ClassVar[bool] = False
+    is_overlap: ClassVar[bool] = False
     #: Whether the estimand calls a user's function on the covariates, which then need their original form.
     calls_back: ClassVar[bool] = False
 
@@ -64,15 +80,23 @@ class Estimand(ABC):
         """A copy that no later change to the user's objects can reach."""
         return self
 
-    def parts(self, sample: Sample) -> "dict[Hashable, Estimand] | None":
+    def fixed_on(self, sample: TreatedSample) -> "Estimand":
+        """With any function of the user's evaluated once, so that it means the same on part of these rows."""
+        return _Fixed(self, sample.identity.origin, self.h(sample)) if self.calls_back else self
+
+    def resampled(self) -> "Estimand":
+        """For a host's bootstrap: with any sample of its own drawn again, by NumPy's global generator."""
+        return self
+
+    def parts(self, sample: TreatedSample) -> "dict[Hashable, Estimand] | None":
         """The points of an estimand that is a curve."""
         return None
 
     @abstractmethod
-    def h(self, sample: Sample) -> list[Evaluation]:
+    def h(self, sample: TreatedSample) -> list[Evaluation]:
         """h(z, m) for the rows of the population, as a sum of evaluations of m."""
 
-    def terms(self, sample: Sample) -> list[ArmMean] | None:
+    def terms(self, sample: TreatedSample) -> list[ArmMean] | None:
         """The estimand as a sum of mean outcomes, or None where weights of one sign cannot give it."""
         pieces = self.h(sample)
         if sample.treatment.doses is not None or any(piece.covariates is not None for piece in pieces):
@@ -93,11 +117,29 @@ class Estimand(ABC):
             raise DataError(f"The {self.name} is zero whatever the outcomes are. Check its definition.")
         return terms
 
-    def functional(self, sample: Sample) -> Population:
+    def functional(self, sample: TreatedSample) -> Population:
         """The estimand as a signed population, over covariates and treatment together."""
         population = self.population(sample)
         evaluations = tuple(
-            (piece.coefficient, (piece.covariates or population.covariates).with_doses(piece.treatment))
+            (piece.coefficient, (piece.covariates or population.covariates).with_treatment(piece.treatment))
             for piece in self.h(sample)
         )
         return replace(population, arm_shares=None, evaluations=evaluations)
+
+
+@dataclass(frozen=True, eq=False)
+class _Fixed(Estimand):
+    estimand: Estimand
+    origin: Origin
+    pieces: list[Evaluation]
+    calls_back = True
+
+    @property
+    def name(self) -> str:
+        return self.estimand.name
+
+    def h(self, sample: TreatedSample) -> list[Evaluation]:
+        if sample.identity.origin is not self.origin:
+            return self.estimand.h(sample)
+        rows = sample.identity.ids
+        return self.pieces if rows is None else [piece.take(rows) for piece in self.pieces]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._types import Array
-from ..data import Sample
+from ..data import TreatedSample
 from ..data.columns import is_two_valued
 from ..data.labels import key_of
 from ..data.vectors import numbers_of
@@ -35,7 +35,7 @@ def named_in(keys: Iterable[Hashable], names: Sequence[Hashable]) -> list[Hashab
     return [name for name in names if any(text == str(name) or text.startswith(f"{name}_") for text in texts)]
 
 
-def descriptions(sample: Sample, values: Mapping[Hashable, Any]) -> Iterator[Description]:
+def descriptions(sample: TreatedSample, values: Mapping[Hashable, Any]) -> Iterator[Description]:
     covariates = sample.covariates
     for name, value in values.items():
         if name in covariates.sources:
@@ -55,7 +55,7 @@ def descriptions(sample: Sample, values: Mapping[Hashable, Any]) -> Iterator[Des
 
 
 def _shares(
-    sample: Sample, name: Hashable, column: pd.Series, given: dict[Hashable, Any]
+    sample: TreatedSample, name: Hashable, column: pd.Series, given: dict[Hashable, Any]
 ) -> Iterator[Description]:
     """Shares are among the rows that have a value, unless "missing" is one of the levels given."""
     codes, labels = pd.factorize(column, sort=True)
@@ -104,7 +104,7 @@ def _number(name: Hashable, value: Any) -> float:
 
 
 def _described(
-    sample: Sample, name: Hashable, covariate: Hashable, values: Array, target: float
+    sample: TreatedSample, name: Hashable, covariate: Hashable, values: Array, target: float
 ) -> Description:
     seen = ~np.isnan(values)
     if not seen.any():

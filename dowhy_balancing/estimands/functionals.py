@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.polynomial.hermite_e import hermegauss
 
 from .._types import Array
-from ..data import Sample
+from ..data import TreatedSample
 from ..data.vectors import in_order_of
 from ..errors import DataError, listing
 from .base import Estimand, Evaluation
@@ -27,7 +27,7 @@ class TreatmentMean(Estimand):
     def name(self) -> str:
         return f"mean outcome under treatment {self.value!r}"
 
-    def h(self, sample: Sample) -> list[Evaluation]:
+    def h(self, sample: TreatedSample) -> list[Evaluation]:
         value = sample.treatment.encode(self.value)[0]
         return [Evaluation(1.0, value if sample.treatment.doses is None else _within_range(sample, value))]
 
@@ -46,7 +46,7 @@ class PolicyValue(Estimand):
     def name(self) -> str:
         return "value of the policy"
 
-    def h(self, sample: Sample) -> list[Evaluation]:
+    def h(self, sample: TreatedSample) -> list[Evaluation]:
         assigned = _called(self.policy, "policy", sample.covariates.as_given())
         chosen = _per_row(sample.treatment.encode(assigned), sample, "policy")
         return [Evaluation(1.0, chosen if sample.treatment.doses is None else _within_range(sample, chosen))]
@@ -65,7 +65,7 @@ class AverageDerivative(Estimand):
     def name(self) -> str:
         return "average derivative"
 
-    def h(self, sample: Sample) -> list[Evaluation]:
+    def h(self, sample: TreatedSample) -> list[Evaluation]:
         doses = _doses(sample, self)
         if not self.step > 0:
             raise ValueError(f"step must be positive, not {self.step!r}.")
@@ -83,7 +83,7 @@ class DoseShift(Estimand):
     def name(self) -> str:
         return f"effect of shifting the dose by {self.shift:g}"
 
-    def h(self, sample: Sample) -> list[Evaluation]:
+    def h(self, sample: TreatedSample) -> list[Evaluation]:
         doses = _doses(sample, self)
         return [Evaluation(1.0, _within_range(sample, doses + self.shift)), Evaluation(-1.0, doses)]
 
@@ -108,7 +108,7 @@ class DoseResponse(Estimand):
     def snapshot(self) -> Estimand:
         return copy.deepcopy(self)
 
-    def parts(self, sample: Sample) -> dict[Hashable, Estimand] | None:
+    def parts(self, sample: TreatedSample) -> dict[Hashable, Estimand] | None:
         observed = _doses(sample, self)
         if np.isscalar(self.doses):
             return None
@@ -119,7 +119,7 @@ class DoseResponse(Estimand):
         )
         return {float(dose): DoseResponse(float(dose), self.bandwidth) for dose in np.ravel(doses)}
 
-    def h(self, sample: Sample) -> list[Evaluation]:
+    def h(self, sample: TreatedSample) -> list[Evaluation]:
         dose = _within_range(sample, np.asarray(self.doses, dtype=float))
         nodes, masses = hermegauss(7 if self.bandwidth else 1)
         return [
@@ -143,7 +143,7 @@ class LinearFunctional(Estimand):
     def name(self) -> str:
         return "linear functional"
 
-    def h(self, sample: Sample) -> list[Evaluation]:
+    def h(self, sample: TreatedSample) -> list[Evaluation]:
         """Finds where the function evaluates m, and then each evaluation's coefficient, by calling it."""
         treatment, X = sample.treatment, sample.covariates.as_given()
         t = np.array(treatment.labels)[treatment.codes] if treatment.doses is None else treatment.doses
@@ -192,13 +192,13 @@ def _called(function: Callable[[Any], Any], role: str, X: Any) -> Any:
         ) from error
 
 
-def _per_row(values: Array, sample: Sample, role: str) -> Array:
+def _per_row(values: Array, sample: TreatedSample, role: str) -> Array:
     if values.size not in (1, len(sample)) or not np.isfinite(values).all():
         raise DataError(f"The {role} must give one finite value for each of the {len(sample):,} rows.")
     return np.broadcast_to(values.ravel(), len(sample))
 
 
-def _doses(sample: Sample, estimand: Estimand) -> Array:
+def _doses(sample: TreatedSample, estimand: Estimand) -> Array:
     if sample.treatment.doses is None:
         raise DataError(
             f"{sample.treatment.subject} has arms, but the {estimand.name} needs a dose. If its values are "
@@ -207,7 +207,7 @@ def _doses(sample: Sample, estimand: Estimand) -> Array:
     return sample.treatment.doses
 
 
-def _within_range(sample: Sample, doses: Array) -> Array:
+def _within_range(sample: TreatedSample, doses: Array) -> Array:
     """Refuse doses of which more than a tenth lie beyond those observed."""
     observed = sample.treatment.doses
     assert observed is not None

@@ -2,13 +2,14 @@
 
 import copy
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import resample
 
-from ..data import Population, Sample
+from ..data import Population, TreatedSample
 from ..data.frames import as_pandas
 from ..data.vectors import aligned, describe, read_weights
 from ..errors import DataError, listing
@@ -65,7 +66,17 @@ class TargetPopulation(Contrast):
     def snapshot(self) -> "TargetPopulation":
         return copy.deepcopy(self)
 
-    def population(self, sample: Sample) -> Population:
+    def resampled(self) -> "TargetPopulation":
+        if self.data is None or not self.sampled:
+            return self
+        data = as_pandas(self.data)
+        drawn = resample(np.arange(np.shape(data)[0]))
+        weights = None if self.weights is None else np.asarray(self.weights)[drawn]
+        return replace(
+            self, data=data.iloc[drawn] if hasattr(data, "iloc") else np.asarray(data)[drawn], weights=weights
+        )
+
+    def population(self, sample: TreatedSample) -> Population:
         if self.means is not None:
             return tilted_to_means(sample, dict(self.means))
         own = sample.covariates if self.on is None else sample.covariates.only(self.on)
@@ -104,7 +115,7 @@ class EffectAt(Contrast):
     def snapshot(self) -> "EffectAt":
         return copy.deepcopy(self)
 
-    def population(self, sample: Sample) -> Population:
+    def population(self, sample: TreatedSample) -> Population:
         if not self.bandwidth > 0:
             raise ValueError(f"bandwidth must be positive, not {self.bandwidth!r}.")
         distances = np.zeros(len(sample))

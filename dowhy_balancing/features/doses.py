@@ -32,10 +32,10 @@ class Dose(FeatureBlock):
 class DoseFunctions(Expansion):
     def __init__(self, reference: Reference, linear: bool, curves: int) -> None:
         sample = reference.sample
-        doses, shares = sample.covariates.doses, sample.weights / sample.weights.sum()
+        doses, shares = sample.covariates.treatment, sample.weights / sample.weights.sum()
         assert doses is not None
         self.centre, self.unit = shares @ doses, np.sqrt(shares @ (doses - shares @ doses) ** 2)
-        if sample.treatment.doses is None:
+        if sample.doses is None:
             knots, curves = np.unique(doses), 0
         else:
             margin = Margin.of(doses, sample.weights, 40)
@@ -56,8 +56,8 @@ class DoseFunctions(Expansion):
         return self.spline(inside) + (position - inside)[:, None] * self.spline(inside, 1)
 
     def read(self, covariates: Covariates, rows: Array) -> Array:
-        assert covariates.doses is not None
-        return self._cardinal(covariates.doses[rows]) @ self.mixture
+        assert covariates.treatment is not None
+        return self._cardinal(covariates.treatment[rows]) @ self.mixture
 
     def labels(self) -> list[Label]:
         return [(name, ()) for name in self.names[: self.width]]
@@ -128,7 +128,7 @@ class KeepMoments(FeatureBlock):
 
     def fit(self, reference: Reference) -> Expansion:
         check_counts(order=self.order)
-        if reference.sample.treatment.doses is None:
+        if reference.sample.doses is None:
             raise ValueError(
                 "KeepMoments is for a continuous treatment. For arms, use Interactions(powers=True)."
             )

@@ -65,7 +65,7 @@ class Limits:
         )
         return Penalty(self.tolerance * tolerance_share, self.penalty * concentration, tuple(norms))
 
-    def softened(self, penalty: float) -> "Limits":
+    def relaxed(self, penalty: float) -> "Limits":
         """With a price of at least `penalty` in place of every hard limit, so that weights always exist."""
         floor = np.full(len(self.penalty), penalty)
         floor[0] = 0.0

@@ -1,6 +1,5 @@
 """What feature blocks may know about the data when they choose their features."""
 
-import copy
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -60,12 +59,6 @@ class Reference:
         self._margins: dict[tuple[int, int], Margin] = {}
         self._distinct: dict[bytes, Array] = {}
 
-    def on(self, sample: Sample) -> "Reference":
-        """For a sample that differs only in which rows have an outcome."""
-        reference = copy.copy(self)
-        reference.sample = sample
-        return reference
-
     def named(self, names: Sequence[Hashable] | None) -> Array:
         """The columns of these covariates or levels, or all the columns. None is of a hidden covariate."""
         covariates, hidden = self.sample.covariates, self.sample.hidden
@@ -108,7 +101,7 @@ class Reference:
     @cached_property
     def contrast(self) -> Array:
         """How strongly each column goes with the treatment, in SDs of the whole sample."""
-        sample, moments, doses = self.sample, self.sample.moments, self.sample.treatment.doses
+        sample, moments, doses = self.sample, self.sample.moments, self.sample.doses
         if doses is not None:
             shares = sample.weights / sample.weights.sum()
             centred = doses - shares @ doses
@@ -116,6 +109,12 @@ class Reference:
                 sample.covariates.sums(np.arange(len(doses)), shares * centred)
                 / np.sqrt(shares @ centred**2)
                 * 2
+            )
+        elif len(moments.mean) == 1 and sample.responded is not None:
+            rows = sample.respondents()
+            gap = (
+                sample.covariates.sums(rows, sample.weights[rows] / sample.weights[rows].sum())
+                - moments.overall_mean
             )
         elif len(moments.mean) == 2:
             gap = moments.mean[1] - moments.mean[0]
@@ -159,7 +158,7 @@ class Reference:
     @cached_property
     def order(self) -> Array:
         """An order of the rows that ignores how the table was laid out, for drawing landmarks and folds."""
-        return np.lexsort((self.sample.weights, self.remoteness))
+        return np.lexsort((self.sample.weights, self.squared_distance))
 
     @cached_property
     def signature(self) -> Array:
@@ -168,16 +167,18 @@ class Reference:
         return _signature(standardiser, self.sample.covariates)
 
     @cached_property
-    def remoteness(self) -> Array:
+    def squared_distance(self) -> Array:
         """Each row's squared distance from the centre, nudged so that different rows rarely tie."""
         standardiser = self.standardiser(self.most_different(self.distinct(), 100))
-        distances = _remoteness(standardiser, self.contrast[standardiser.columns], self.sample.covariates)
+        distances = _squared_distance(
+            standardiser, self.contrast[standardiser.columns], self.sample.covariates
+        )
         return distances + _NUDGE * self.signature
 
     def spread(self, *counts: int) -> list[Covariates]:
         """For each count, the covariates of that many rows, at even steps of sampling weight along
         `order`."""
-        sample, key = self.sample, self.remoteness
+        sample, key = self.sample, self.squared_distance
         sizes = [min(count, len(sample)) for count in counts]
         steps = np.concatenate([(np.arange(size) + 0.5 - 1e-6) / size for size in sizes])
         tally = key, sample.weights
@@ -204,7 +205,7 @@ class Reference:
 
 
 @rowwise(keep=True)
-def _remoteness(standardiser: Standardiser, tie_breaker: Array, covariates: Covariates) -> Array:
+def _squared_distance(standardiser: Standardiser, tie_breaker: Array, covariates: Covariates) -> Array:
     rows, key = np.arange(len(covariates)), np.empty(len(covariates))
     for part in chunks(len(key), len(standardiser.columns)):
         block = standardiser.read(covariates, rows[part])

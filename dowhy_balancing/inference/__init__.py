@@ -1,1 +1,1 @@
-"""From weights and an outcome to an estimate with an interval."""
+"""Estimates, their covariance and their intervals. Nothing here knows about weights."""

@@ -1,15 +1,51 @@
 """Several effects side by side: by subgroup, by outcome, or along a curve."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from html import escape
+from typing import Any
 
+import numpy as np
 import pandas as pd
+from scipy.special import chdtrc, fdtrc, ndtr, ndtri
 
-from .effect import Effect
+from .._types import Array
+from ..errors import check_names, listing
+from .arithmetic import Ratio, bounded
+from .effect import NORMAL_DOF, Effect
+from .estimates import Estimates
+from .summary import Report, Summary
+
+#: So many draws give a critical value to about half a percent.
+_DRAWS = 40_000
+#: A direction with less than this share of the largest variance has none but for rounding.
+_RANK_TOLERANCE = 1e-10
+
+
+@dataclass(frozen=True, repr=False)
+class EqualityTest(Report):
+    """A Wald test that several effects are equal."""
+
+    statistic: float
+    #: Its degrees of freedom.
+    rank: int
+    p_value: float
+    #: How many effects had no estimate, and so no part in it.
+    left_out: int = 0
+
+    def summary(self) -> Summary:
+        lines = {
+            "Wald statistic": f"{self.statistic:.3g}, of rank {self.rank}",
+            "p-value": f"{self.p_value:.2g}",
+        }
+        left_out = {"Left out": f"{self.left_out} with no estimate"} if self.left_out else {}
+        return Summary.of("Test that the effects are equal", lines | left_out)
 
 
 class Effects(Mapping[Hashable, Effect]):
-    """Maps each label to its `Effect`. `failures` maps those that could not be estimated to the reason."""
+    """DOC Effects"""
 
     def __init__(
         self, title: str, names: Sequence[Hashable], results: Mapping[Hashable, Effect | str]
@@ -38,19 +74,87 @@ class Effects(Mapping[Hashable, Effect]):
             return pd.MultiIndex.from_tuples(list(self._results), names=self.names)
         return pd.Index(list(self._results), name=self.names[0], tupleize_cols=False)
 
-    def to_frame(self, level: float = 0.95) -> pd.DataFrame:
-        """One row for each label. A row with no estimate is blank, and its `note` says why."""
-        columns = ["estimate", "std_error", "lower", "upper", "p_value"]
-        rows: list[dict[str, float]] = [
-            {} if isinstance(each, str) else each.to_frame(level).iloc[0].to_dict()
-            for each in self._results.values()
-        ]
-        frame = pd.DataFrame(rows, index=self.index, columns=columns, dtype=float)
+    @cached_property
+    def _joint(self) -> Estimates:
+        """On the scale where their intervals are symmetric."""
+        if not len(self):
+            raise ValueError("None of these effects has an estimate.")
+        return Estimates.join(
+            [bounded(each).estimates if self._are_ratios else bounded(each).natural for each in self.values()]
+        )
+
+    @property
+    def _are_ratios(self) -> bool:
+        return all(isinstance(each, Ratio) for each in self.values())
+
+    def cov(self) -> pd.DataFrame:
+        """DOC cov"""
+        joint, index = self._joint, self.index[[label in self for label in self._results]]
+        return pd.DataFrame((joint.each(np.exp, np.exp) if self._are_ratios else joint).cov(), index, index)
+
+    def contrast(self, weights: Mapping[Hashable, float]) -> Effect:
+        """DOC contrast"""
+        check_names("label", weights.keys(), self._results)
+        for label in self.failures.keys() & weights.keys():
+            raise ValueError(f"{label!r} has no estimate. {self.failures[label]}")
+        estimates = self._joint.contrast([float(weights.get(label, 0.0)) for label in self])
+        terms = listing(f"{weight:+g} × {label}" for label, weight in weights.items())
+        return (Ratio if self._are_ratios else Effect)(estimates, f"{self.title}: {terms}")
+
+    def equality_test(self) -> "EqualityTest":
+        """DOC equality_test"""
+        if len(self) < 2:
+            raise ValueError("A test of equality needs two or more estimates.")
+        # Each against the mean, so that their order has no say.
+        differences = self._joint.contrast(np.eye(len(self)) - 1 / len(self))
+        variances, directions = np.linalg.eigh(differences.cov())
+        varies = variances > _RANK_TOLERANCE * max(variances[-1], 0.0)
+        rank, dof = max(int(varies.sum()), 1), min(float(differences.dof.min()), NORMAL_DOF)
+        wald = float(((differences.values @ directions[:, varies]) ** 2 / variances[varies]).sum())
+        # Hotelling's scaling, as the covariance is itself an estimate (Tipton and Pustejovsky, 2015).
+        left = max(dof - rank + 1, 1.0)
+        p_value = chdtrc(rank, wald) if dof == NORMAL_DOF else fdtrc(rank, left, wald / rank * left / dof)
+        return EqualityTest(wald, rank, float(p_value), len(self.failures))
+
+    def _largest_errors(self) -> Array:
+        """Draws of the largest standardised error, in order (Montiel Olea and Plagborg-Møller, 2019)."""
+        covariance = self._joint.errors.sampling + self._joint.errors.bias_variance
+        spread = np.sqrt(covariance.diagonal().clip(min=1e-300))
+        variances, directions = np.linalg.eigh(covariance / np.outer(spread, spread))
+        root = (directions * np.sqrt(variances.clip(min=0))) @ directions.T
+        return np.sort(np.abs(np.random.default_rng(0).normal(size=(_DRAWS, len(root))) @ root).max(axis=1))
+
+    def to_frame(self, level: float = 0.95, simultaneous: bool = False) -> pd.DataFrame:
+        """DOC Effects.to_frame"""
+        adjusts = simultaneous and len(self) > 1 and 0 < level < 1
+        if adjusts:
+            largest = self._largest_errors()
+            # Each interval gets the level at which a normal one would be as wide as the largest error.
+            level = float(
+                np.clip(2 * ndtr(np.quantile(largest, level)) - 1, level, 1 - (1 - level) / len(self))
+            )
+        rows = [{} if isinstance(each, str) else each._row(level) for each in self._results.values()]
+        columns = dict.fromkeys(
+            ["estimate", "std_error", "lower", "upper", "p_value", *(name for row in rows for name in row)]
+        )
+        frame = pd.DataFrame(rows, index=self.index, columns=list(columns), dtype=float)
+        if adjusts:
+            own = frame["p_value"]
+            frame["p_value"] = np.clip(
+                1 - np.searchsorted(largest, -ndtri(own / 2)) / _DRAWS, own, len(self) * own
+            )
         return (
             frame.assign(note=[self.failures.get(label, "") for label in self._results])
             if self.failures
             else frame
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """With their covariance, which could not be worked out later."""
+        with suppress(ValueError):  # They may have none.
+            _ = self._joint.errors
+            return vars(self)
+        return {name: value for name, value in vars(self).items() if name != "_joint"}
 
     def __repr__(self) -> str:
         return f"{self.title}\n{self.to_frame().to_string(float_format='{:.4g}'.format, na_rep='')}"

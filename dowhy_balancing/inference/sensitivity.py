@@ -13,21 +13,17 @@ from scipy.optimize import brentq
 from scipy.special import ndtri
 
 from .._types import Array
-from .variance import sum_of_products
+from .influence import products
 
 
 @dataclass(frozen=True)
 class Sensitivity:
-    """The estimate, σ² and ν², each with its influence values."""
+    """The estimate, σ² and ν², with their covariance."""
 
     value: float
     sigma2: float
     nu2: float
-    #: Three rows, in that order.
-    influence: Array
-    clusters: Array | None = None
-    #: Variance of the estimate that its influence values do not show.
-    extra_variance: float = 0.0
+    covariance: Array
 
     @classmethod
     def of(
@@ -37,19 +33,17 @@ class Sensitivity:
         squares: Array,
         riesz_scores: Array,
         shares: Array,
-        **options: object,
+        clusters: Array | None = None,
+        variance: float | None = None,
     ) -> "Sensitivity":
-        """From each row's squared residual and its 2 h(α) − α²."""
+        """From each row's squared residual and its 2 h(α) − α². `variance` is the estimate's, if it has more
+        than its influence values show."""
         sigma2, nu2 = float(shares @ squares), float(shares @ riesz_scores)
-        rows = np.array([influence, shares * (squares - sigma2), shares * (riesz_scores - nu2)])
-        return cls(value, sigma2, nu2, rows, **options)  # type: ignore[arg-type]
-
-    @property
-    def covariance(self) -> Array:
-        rows = self.influence
-        matrix = np.array([[sum_of_products(a, b, self.clusters) for b in rows] for a in rows])
-        matrix[0, 0] += self.extra_variance
-        return matrix
+        covariance = products(
+            [influence, shares * (squares - sigma2), shares * (riesz_scores - nu2)], clusters
+        )
+        covariance[0, 0] = max(covariance[0, 0], variance or 0.0)
+        return cls(value, sigma2, nu2, covariance)
 
     def bias(self, cf_y: float, cf_d: float, rho: float = 1.0) -> float:
         if not (0 <= cf_y < 1 and 0 <= cf_d < 1 and abs(rho) <= 1):

@@ -45,7 +45,7 @@ def love_plot(fit: Any, ax: Any = None, threshold: float = 0.1, most: int = 100)
 def weight_plot(fit: Any, ax: Any = None) -> Any:
     """A histogram of the weights in each reweighted arm, with counts on a log scale to show the largest."""
     weighting, ax = fit._single(), axes(ax)
-    arms, treatment = weighting.reweighted, weighting.sample.treatment
+    arms = weighting.reweighted
     edges = np.histogram_bin_edges(np.concatenate([weighting.weights[arm.rows] for arm in arms]).round(9), 50)
     handles = [
         ax.stairs(
@@ -58,9 +58,7 @@ def weight_plot(fit: Any, ax: Any = None) -> Any:
         for arm, colour, dash in zip(arms, cycle(COLOURS), cycle(("-", "--", ":")))
     ]
     ax.set(yscale="log", ylim=(0.7, None), xlabel="Weight", ylabel="Rows")
-    legend(
-        ax, handles, (treatment.describe(arm.arm or 0) if arm.arm is not None else "all rows" for arm in arms)
-    )
+    legend(ax, handles, (weighting.sample.describe(arm.arm) for arm in arms))
     return ax
 
 
@@ -71,7 +69,7 @@ def distribution_plot(fit: Any, covariate: Hashable | None = None, ax: Any = Non
     """
     weighting = fit._single()
     sample, covariates = weighting.sample, weighting.sample.covariates
-    if weighting.is_signed or not covariates.width:
+    if not weighting.arms[0].is_normalised or not covariates.width:
         raise ValueError("A distribution plot needs covariates, and weights of one sign.")
     if covariate is None:
         covariate = covariates.sources[np.abs(weighting.gaps(weighted=False)).argmax()]

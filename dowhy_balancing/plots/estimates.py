@@ -24,9 +24,13 @@ def path_plot(path: pd.DataFrame, ax: Any = None) -> Any:
 
 
 def dose_response_plot(curve: Effects, ax: Any = None, level: float = 0.95) -> Any:
-    """The curve, with a band of pointwise intervals."""
+    """The curve, with its pointwise intervals inside a band that covers all its doses at once."""
     ax, frame = axes(ax), curve.to_frame(level).sort_index()
-    ax.fill_between(frame.index, frame["lower"], frame["upper"], color=COLOURS[0], alpha=0.2, linewidth=0)
+    bands = [
+        ax.fill_between(each.index, each["lower"], each["upper"], color=COLOURS[0], alpha=alpha, linewidth=0)
+        for each, alpha in ((frame, 0.25), (curve.to_frame(level, simultaneous=True).sort_index(), 0.12))
+    ]
+    legend(ax, bands, ["pointwise", "simultaneous"])
     ax.plot(frame.index, frame["estimate"], color=COLOURS[0], marker="o", markersize=4)
     ax.set(xlabel="Dose", ylabel=f"Mean outcome, with {100 * level:g}% intervals")
     return ax

@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._types import Array
-from ..data import Sample, read_sample
+from ..data import TreatedSample, read_sample
 from ..data.vectors import numbers_of, refuse_gaps
 from ..estimands import ATT
 from ..features import Means, Splines
 from ..features.basis import Basis
 from ..features.design import CentredDesign
 from ..features.reference import Reference
-from ..inference.ridge import fit_ridge
 from ..methods import resolve_method
+from ..solver.ridge import fit_ridge
 from ..weighting.arms import weigh
 
 
@@ -61,18 +61,18 @@ def efficiency_bound(Z: Any, t: Any, y: Any) -> float:
     )
 
 
-def _density_ratio(sample: Sample) -> Array:
+def _density_ratio(sample: TreatedSample) -> Array:
     weighting = weigh(sample, ATT(), replace(resolve_method("auto", penalty=5.0), guard=None))
     return weighting.weights[sample.treatment.arms[sample.treatment.control]]
 
 
-def _column(sample: Sample, values: Any, role: str) -> Array:
+def _column(sample: TreatedSample, values: Any, role: str) -> Array:
     numbers = numbers_of(sample.own_rows(values, role), f"The {role}")
     refuse_gaps(np.isnan(numbers), f"The {role}", "Give every row a value.")
     return numbers
 
 
-def _regression(sample: Sample, rows: Array, values: Array, ridge: bool) -> Array:
+def _regression(sample: TreatedSample, rows: Array, values: Array, ridge: bool) -> Array:
     """An additive spline regression on these rows, evaluated on all."""
     basis, everyone = Basis([Means(), Splines()], Reference(sample), None), np.arange(len(sample))
     centre = basis.sums(sample.covariates, rows, np.full(len(rows), 1 / len(rows)))

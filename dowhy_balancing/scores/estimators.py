@@ -1,6 +1,6 @@
 """The paper's estimators, and balancing weights, for the mean that one arm's outcome would have elsewhere."""
 
-from dataclasses import dataclass
+from typing import NoReturn
 
 import numpy as np
 from scipy.special import expit
@@ -63,14 +63,22 @@ def from_models(outcome: Array, log_odds: Array | None, y: Array, source: Array,
     return float(outcome[~source].mean() + np.average((y - outcome)[source], weights=odds))
 
 
-@dataclass(frozen=True, repr=False, eq=False)
 class PointEstimate(Effect):
     """An estimate that has a `value` and refuses everything that would need an interval."""
 
-    def __getattribute__(self, name: str) -> object:
-        if name == "uncertainty":
-            raise ValueError(NO_INTERVAL)
-        return super().__getattribute__(name)
+    def __init__(self, value: float, title: str, details: dict[str, str]) -> None:
+        self._value, self.title, self.details, self.source = value, title, details, None
+
+    @property
+    def value(self) -> float:
+        return self._value
+
+    @property
+    def estimates(self) -> NoReturn:  # type: ignore[override]
+        raise ValueError(NO_INTERVAL)
+
+    def _source(self) -> NoReturn:
+        raise ValueError(NO_INTERVAL)
 
     def summary(self, level: float = 0.95) -> Summary:
         return Summary.of(

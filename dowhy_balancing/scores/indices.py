@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 from .._types import Array
 from ..errors import unknown_name
-from ..inference.folds import draw_folds
+from ..estimation.folds import draw_folds
 from .estimators import logistic
 from .mixed import MixedRegression
 from .penalised import Index, cross_validated

@@ -1,11 +1,15 @@
 """The uncertainty of the default score's estimate: its noise, and what a linear index on few columns
 misses."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from .._types import Array
-from ..inference.boosting import LinearThenBoosted
-from ..inference.variance import Uncertainty, count_clusters, sum_of_products
+from ..data.identity import Clusters, Rows
+from ..estimation.boosting import LinearThenBoosted
+from ..inference.estimates import Errors, Estimates, Part
+from ..inference.influence import Influence, products
 from .indices import Indices
 
 #: Weak columns, or a flexible model, are taken to leave this much bias for each unit that they remove.
@@ -17,33 +21,43 @@ _EVIDENT = 2.5
 _HIDDEN = 1.5
 
 
-def score_uncertainty(
-    indices: Indices, shares: dict[int, float], value: float, clusters: Array | None
-) -> Uncertainty:
-    """`shares` has, for each arm whose outcome is imputed, the share of the target that it is imputed for.
+def arm_estimates(
+    indices: Indices, shares: dict[int, float], rows: Rows, clusters: Clusters | None
+) -> Estimates:
+    """The mean outcomes under treatment and under control.
 
-    The imputed mean is linear in the outcomes, so the score's own error is part of the noise.
+    `shares` has, for each arm whose outcome is imputed, the share of the target that it is imputed for. The
+    imputed mean is linear in the outcomes, so the score's own error is part of the noise.
     """
-    influence, unsure, instability, missed, curved = np.zeros(len(indices.y)), 0.0, 0.0, 0.0, 0.0
+    y, arms = indices.y, indices.arms
+    outcomes, mass = np.array([y, y]), np.zeros(len(y))  # By arm, so the controls' come first.
     for arm, share in shares.items():
-        source, sign = indices.arms == arm, 1 - 2 * arm
-        target = indices.X[~source].mean(axis=0)
+        outcomes[arm, arms != arm] = indices.outcome(arm)(indices.X)[arms != arm]
+        mass[arms != arm] = share / np.count_nonzero(arms != arm)
+    means = outcomes @ mass
+    columns = (outcomes - means[:, None]) * mass * (1 + 1 / (2 * np.bincount(arms) - 1))[arms]
+    parts, (bias, missed, bias_variance) = [Part(None, products(list(columns)), np.inf)], np.zeros((3, 2))
+    for arm, share in shares.items():
+        target = indices.X[arms != arm].mean(axis=0)
         error = indices.mixed(arm).error(target)
-        gaps = sign * (indices.y - indices.outcome(arm)(indices.X))[~source]
-        influence[~source] += share * (gaps - value) / (len(gaps) - 0.5)
-        influence[source] -= share * sign * error.noise
-        unsure += share**2 * error.bias_variance
-        instability += float(share**2 * error.noise @ error.noise) ** 2 / error.dof
-        # Both arms miss the same confounders, so these add up as biases do.
-        missed += share * _unselected_bias(indices, arm, target)
-        curved += share * sign * _curvature_bias(indices, arm, target)
-    unsure += missed**2 + (_LEFT * curved) ** 2 + (1e-15 * np.abs(indices.y).max()) ** 2
-    variance = sum_of_products(influence, influence, clusters) + unsure
-    dof = min(variance**2 / instability if instability else np.inf, len(influence) - 2)
-    if clusters is not None:
-        count = count_clusters(clusters)
-        variance, dof = variance * count / (count - 1), min(dof, count - 1)
-    return Uncertainty(influence, variance, dof, curved, clusters)
+        columns[arm, arms == arm] += share * error.noise
+        parts.append(
+            Part(
+                (arm, len(error.noise)),
+                np.diag(share**2 * (error.noise @ error.noise) * np.eye(2)[arm]),
+                error.dof,
+            )
+        )
+        bias_variance[arm] = share**2 * error.bias_variance + (1e-15 * np.abs(y).max()) ** 2
+        # Both arms miss the same confounders, so these add up in the effect as biases do.
+        missed[arm] = share * (1 - 2 * arm) * _unselected_bias(indices, arm, target)
+        bias[arm] = -share * _curvature_bias(indices, arm, target)
+    correction = clusters.count / (clusters.count - 1) if clusters else 1.0
+    unseen = np.diag(bias_variance) + np.outer(missed, missed) + _LEFT**2 * np.outer(bias, bias)
+    errors = Errors.of(Influence(list(columns), rows, clusters, correction), bias, correction * unseen, parts)
+    return Estimates.of(means, replace(errors, most_dof=min(errors.most_dof, len(y) - 2))).contrast(
+        [[0.0, 1.0], [1.0, 0.0]]
+    )
 
 
 def _unselected_bias(indices: Indices, arm: int, target: Array) -> float:
@@ -75,7 +89,8 @@ def _unselected_bias(indices: Indices, arm: int, target: Array) -> float:
 
 
 def _curvature_bias(indices: Indices, arm: int, target: Array) -> float:
-    """What a linear index misses: the correction of equation 9, from a flexible model of its residuals."""
+    """What a linear index misses: the augmented estimator's correction, from a flexible model of its
+    residuals."""
     model, source, folds = indices.mixed(arm), indices.arms == arm, indices.folds % 5
     # Selected columns come strongest first, and trees on few rows find nothing among many.
     count = None if len(model.selected) == indices.X.shape[1] else max(len(model.X) // 50, 3)

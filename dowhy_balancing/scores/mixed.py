@@ -7,7 +7,7 @@ up part of the many small confounders, and says how much bias the rest of them m
 import numpy as np
 
 from .._types import Array
-from ..inference.influence import ArmError
+from ..weighting.kinds import Linearisation
 from .penalised import Index
 
 
@@ -61,17 +61,19 @@ class MixedRegression:
         gaps = target - weights @ self.X
         return weights + self.vectors @ (self.shrinkage * (self.rest @ gaps @ self.vectors)), gaps
 
-    def error(self, target: Array) -> ArmError:
+    def error(self, target: Array) -> Linearisation:
         """Of the index's value at `target`."""
         weights, gaps = self.implied(target)
         imbalance = target - weights @ self.X
         kept = weights**2 * (1 - self.leverage.clip(max=1.0))
         noise = weights * self.residuals * np.sqrt(weights @ weights / max(kept.sum(), 1e-300))
         dof = min(kept.sum() ** 2 / max(kept @ weights**2, 1e-300), self.dof)
-        unsure = self.prior * float(imbalance @ imbalance)
+        bias_variance = self.prior * float(imbalance @ imbalance)
         if self.ratio:
             # The prior takes small slopes to be unrelated to the imbalance, but a confounder's are not. The
             # ridge recovers only a share of each slope, and so only that share of the bias that they cause.
             recovered = (self.shrinkage @ self.values) / (self.X.shape[1] - len(self.selected))
-            unsure = max(unsure, float(gaps @ self.index.slopes * (1 - recovered) / recovered) ** 2)
-        return ArmError(noise, np.zeros(0), 0.0, unsure, max(dof, 1.0))
+            bias_variance = max(
+                bias_variance, float(gaps @ self.index.slopes * (1 - recovered) / recovered) ** 2
+            )
+        return Linearisation(noise, np.zeros(0), 0.0, bias_variance, max(dof, 1.0))

@@ -16,23 +16,26 @@ from sklearn.utils.validation import check_is_fitted
 from .._types import Array
 from ..data import read_sample
 from ..data.covariates import check_size
+from ..data.learners import note_features
 from ..data.seeds import as_seed
+from ..diagnostics.diagnosed import Diagnosed
+from ..diagnostics.result import EffectSource
 from ..errors import DataError, unknown_name
 from ..estimands import resolve_target
+from ..estimation.estimate import Estimate
+from ..estimation.options import Options
 from ..features.reference import Reference
 from ..inference.effect import Effect
-from ..inference.variance import Uncertainty
+from ..inference.estimates import Estimates
 from ..methods import resolve_method
-from ..weighting.diagnosed import Diagnosed
-from ..weighting.estimate import Analysis, Estimate
+from ..weighting.kinds import Weights
 from ..weighting.plan import Plan
-from ..weighting.robustness import Robustness
 from ..weighting.weighting import Weighting
 from .direction import blend
 from .divergence import confounding_bias, efficiency_bound, overlap_divergence
 from .estimators import ESTIMATORS, PointEstimate, from_models, on_the_score
 from .indices import Indices
-from .interval import score_uncertainty
+from .interval import arm_estimates
 
 #: For each target, the arms (one is the treated) whose outcomes have to be imputed for the other arm.
 _SOURCES = {"att": (0,), "atc": (1,), "ate": (0, 1)}
@@ -45,8 +48,8 @@ class _ScoreEstimate(Estimate):
     known: Any = None
 
     @cached_property
-    def uncertainty(self) -> Uncertainty:
-        return self.known
+    def by_arm(self) -> tuple[Estimates, int]:
+        return self.known, 0
 
 
 class DeconfoundingScore(Diagnosed, BaseEstimator):
@@ -131,6 +134,8 @@ class DeconfoundingScore(Diagnosed, BaseEstimator):
         self._sample = replace(sample, witness=sample.check_rows(outcome=y))
         # Later calls read these, so that `set_params` changes nothing until the next fit.
         self._target, self._whiten = self.target, self.whiten
+        self.unadjusted_ = float(self._indices.y[arms == 1].mean() - self._indices.y[arms == 0].mean())
+        note_features(self, X)
         return self._place(self.position)
 
     def at(self, position: float) -> "DeconfoundingScore":
@@ -200,22 +205,24 @@ class DeconfoundingScore(Diagnosed, BaseEstimator):
         adjust
             "covariates" gives the paper's baselines, which use the two indices as they are.
         """
-        value = self._value(estimator, adjust)
+        value = self.value(estimator, adjust)
         title = f"{self._target.upper()} by {estimator} on " + (
             f"the score at {self._position:g}" if adjust == "score" else "the covariates"
         )
         used = np.count_nonzero(self.coef_.to_numpy().any(axis=1))
         details = {"Covariates in the score": f"{used:,} of {len(self.coef_):,}"}
         if not (estimator == "regression" and self._is_default):
-            return PointEstimate(value, Uncertainty(np.zeros(0), np.inf), title, details)
-        clusters = None if cluster is None else self._sample.clusters(cluster)
-        weighting, analysis = self._weighting(), Analysis(clusters=clusters)
+            return PointEstimate(value, title, details)
+        options = Options.of(self._sample, {"cluster": cluster})
+        if options.cluster is not None:
+            self._sample.check_clusters(options.cluster)
         shares = {arm: self._share(arm) for arm in self._slopes}
-        uncertainty = score_uncertainty(self._indices, shares, value, clusters)
-        estimate = _ScoreEstimate(weighting, self._indices.y, analysis, known=uncertainty)
-        return Effect(value, uncertainty, title, details, Robustness(estimate))
+        arms = arm_estimates(self._indices, shares, self._sample.identity, options.cluster)
+        estimate = _ScoreEstimate(self._weighting(), self._indices.y, options, known=arms)
+        return Effect(arms.contrast([1.0, -1.0]), title, details, EffectSource(estimate))
 
-    def _value(self, estimator: str = "regression", adjust: str = "score") -> float:
+    def value(self, estimator: str = "regression", adjust: str = "score") -> float:
+        """DOC score.value"""
         check_is_fitted(self, "coef_")
         if estimator not in ESTIMATORS:
             raise ValueError(unknown_name("estimator", estimator, ESTIMATORS))
@@ -261,9 +268,7 @@ class DeconfoundingScore(Diagnosed, BaseEstimator):
                     z = np.c_[np.ones(len(source)), indices.X @ self._slopes[arm]]
                     shares = z[~source].mean(axis=0) @ np.linalg.pinv(z[source])
                 own = np.mean(source) if self._target == "ate" else 0.0
-                weighted = replace(
-                    weighted, shares=own * weighted.shares + (1 - own) * shares, design=plan.design(term)
-                )
+                weighted = weighted.as_kind(Weights, values=own * weighted.values + (1 - own) * shares)
             arms.append(weighted)
         return Weighting(self._sample, estimand, plan.recipe, plan.basis, arms)
 
@@ -285,7 +290,7 @@ class DeconfoundingScore(Diagnosed, BaseEstimator):
             rows.append(
                 {
                     "position": position,
-                    "estimate": score._value(estimator),
+                    "estimate": score.value(estimator),
                     "divergence": overlap_divergence(z, focal),
                     "bias": (1 - 2 * arm) * bias,
                     "bias_bound": bound,

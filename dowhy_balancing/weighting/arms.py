@@ -6,14 +6,14 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from .._types import Array
-from ..data import Sample
+from ..data import TreatedSample
 from ..errors import DataError
-from ..estimands import ATO, ArmMean, Estimand
+from ..estimands import ArmMean, Estimand
 from ..features.limits import Limits
-from ..inference.arm import Dual, WeightedArm
 from ..methods import Recipe
 from ..solver.transport import transport_weights
 from .joint import weigh_jointly
+from .kinds import Dual, DualWeights, EnergyWeights, Weights
 from .missing import tighten_on_gaps
 from .plan import Plan
 from .pooled import weigh_pooled
@@ -30,7 +30,7 @@ MAX_PAIRS = 10_000_000
 
 
 def weigh(
-    sample: Sample,
+    sample: TreatedSample,
     estimand: Estimand,
     recipe: Recipe,
     closest: bool = False,
@@ -40,8 +40,8 @@ def weigh(
 
     `earlier` is a fit on similar data, which only gives the solver its start.
     """
-    softening = _CLOSEST_PENALTY if closest else None
-    weighting = _weigh(sample, estimand, recipe, softening, None, earlier)
+    relaxation = _CLOSEST_PENALTY if closest else None
+    weighting = _weigh(sample, estimand, recipe, relaxation, None, earlier)
     for _ in range(0 if closest else _MOST_TIGHTENINGS):
         if weighting.unsolved or not tighten_on_gaps(weighting):
             break
@@ -49,9 +49,8 @@ def weigh(
     return weighting
 
 
-def reweigh(weighting: Weighting, sample: Sample) -> Weighting:
+def reweigh(weighting: Weighting, sample: TreatedSample) -> Weighting:
     """The same rows under other sampling weights, from the same features and a warm start."""
-    weighting = replace(weighting, arms=[arm for arm in weighting.arms if arm.coefficient])
     found = _weigh(sample, weighting.estimand, weighting.recipe, None, weighting)
     if found.unsolved:
         return _weigh(sample, weighting.estimand, weighting.recipe, _CLOSEST_PENALTY, weighting)
@@ -59,23 +58,23 @@ def reweigh(weighting: Weighting, sample: Sample) -> Weighting:
 
 
 def _weigh(
-    sample: Sample,
+    sample: TreatedSample,
     estimand: Estimand,
     recipe: Recipe,
-    softening: float | None,
+    relaxation: float | None,
     like: Weighting | None,
     earlier: Weighting | None = None,
 ) -> Weighting:
     terms = estimand.terms(sample)
     if terms is None:
-        return weigh_pooled(sample, estimand, recipe, softening, like)
+        return weigh_pooled(sample, estimand, recipe, relaxation, like)
     if like:
         terms = [term for term in terms if term.arm in [arm.arm for arm in like.arms]]
     if sample.responded is not None:
         terms = [term for term in terms if term.coefficient or len(sample.respondents(term.arm)) > 1]
-        if isinstance(estimand, ATO):
+        if estimand.is_overlap:
             # Every row has its part in saying where the arms overlap.
-            overlap = _weigh(replace(sample, responded=None), estimand, recipe, softening, None)
+            overlap = _weigh(replace(sample, responded=None), estimand, recipe, relaxation, None)
             if overlap.unsolved:
                 return overlap
             terms = [replace(term, population=overlap.arms[0].population) for term in terms]
@@ -86,9 +85,9 @@ def _weigh(
         value = tuned_value(plan)
         recipe, limits = plan.with_value(value), plan.limits_at(value)
         plan.basis.asked = limits
-    plan.basis.limits = limits = limits.softened(softening) if softening else limits
+    plan.basis.limits = limits = limits.relaxed(relaxation) if relaxation else limits
     if plan.coupling:
-        return Weighting(sample, estimand, recipe, plan.basis, *weigh_jointly(plan, limits))
+        return Weighting(sample, estimand, recipe, plan.basis, weigh_jointly(plan, limits), bool(relaxation))
 
     starts = {arm.arm: arm.dual.solution.theta for arm in like.arms if arm.dual} if like else {}
     arms = []
@@ -100,22 +99,13 @@ def _weigh(
         else:
             start = warm_start(earlier, plan, term) if earlier else starts.get(term.arm)
             arms.append(_by_dual(plan, term, limits, start))
-    return Weighting(
-        sample,
-        estimand,
-        recipe,
-        plan.basis,
-        [arm for arm in arms if arm.coefficient or _is_balanced(plan, arm)],
-    )
+    arms = [arm for arm in arms if arm.coefficient or like or _is_balanced(plan, arm)]
+    return Weighting(sample, estimand, recipe, plan.basis, arms, bool(relaxation))
 
 
-def _is_balanced(plan: Plan, arm: WeightedArm) -> bool:
+def _is_balanced(plan: Plan, arm: Weights) -> bool:
     """An arm outside the contrast that cannot be balanced gets no weight, and does not sink the others."""
-    if arm.design is None:
-        return True
-    if arm.dual and not arm.dual.solution.solved:
-        return False
-    return (
+    return arm.is_solved and (
         plan.recipe.guard is None
         or np.abs(target_gaps(plan.sample, arm, plan.focal)).max(initial=0) <= MAX_SMD
     )
@@ -149,19 +139,23 @@ def _check_pairing(plan: Plan) -> None:
             )
 
 
-def _by_dual(plan: Plan, term: ArmMean, limits: Limits, start: Array | None) -> WeightedArm:
+def _by_dual(plan: Plan, term: ArmMean, limits: Limits, start: Array | None) -> Weights:
     problem = plan.problem(term, limits)
     solution = plan.recipe.solve(problem, start)
-    design, shares = plan.design(term), problem.base * solution.weights
-    shares /= shares.sum() or 1.0
-    return replace(plan.unweighted(term), shares=shares, design=design, dual=Dual(problem, solution))
+    values, kind = (
+        problem.base * solution.weights,
+        EnergyWeights if plan.recipe.method.coupling == "distance" else DualWeights,
+    )
+    return plan.unweighted(term).as_kind(
+        kind, values=values / (values.sum() or 1.0), dual=Dual(problem, solution)
+    )
 
 
-def _by_transport(plan: Plan, term: ArmMean) -> WeightedArm:
+def _by_transport(plan: Plan, term: ArmMean) -> Weights:
     reference, design, population = plan.basis.reference, plan.design(term), term.population
     read = reference.standardiser(reference.distinct()).read
     distances = cdist(read(design.covariates, design.rows), read(population.covariates, population.rows))
     shares = transport_weights(
         distances, plan.sample.base(design.rows), population.shares, plan.recipe.penalty
     )
-    return replace(plan.unweighted(term), shares=shares, design=design)
+    return plan.unweighted(term).as_kind(Weights, values=shares)

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._types import Array
-from ..data import Sample
+from ..data import TreatedSample
 from ..estimands import Estimand
 from ..features.custom import Tabulated
 from ..features.doses import Crossed, CrossedExpansion, Dose
 from ..features.means import Identity
-from ..inference.arm import WeightedArm
-from ..inference.concentration import effective_size
 from ..methods import Recipe, resolve_method
+from ..solver.concentration import effective_size
 from .arms import weigh
+from .kinds import Weights
 from .weighting import MAX_SMD, Weighting, target_gaps
 
 #: The default refuses an arm whose effective size is below this, and below a quarter of its rows.
@@ -24,10 +24,10 @@ MIN_EFFECTIVE_SIZE = 4.0
 class Fault:
     """Why weights were refused: one of the three fields is set."""
 
-    unsolved: list[WeightedArm] | None = None
+    unsolved: list[Weights] | None = None
     #: For each column of the covariates, its SMD where that is too large, and zero elsewhere.
     unbalanced: Array | None = None
-    collapsed: list[WeightedArm] | None = None
+    collapsed: list[Weights] | None = None
 
 
 def find_fault(weighting: Weighting) -> Fault | None:
@@ -37,7 +37,7 @@ def find_fault(weighting: Weighting) -> Fault | None:
     if guard is None:
         return None
 
-    if weighting.is_signed:
+    if not weighting.arms[0].is_normalised:
         return (
             Fault(collapsed=weighting.arms)
             if effective_size(np.abs(weighting.weights)) < MIN_EFFECTIVE_SIZE
@@ -46,7 +46,7 @@ def find_fault(weighting: Weighting) -> Fault | None:
 
     gaps = np.abs(weighting.gaps())
     elsewhere = weighting.arms[0].population.arm_shares is None or sample.responded is not None
-    if weighting.compares_arms and elsewhere and not weighting.joint:
+    if weighting.compares and elsewhere and not weighting.joint:
         # Arms can agree with each other and still miss a target that lies elsewhere.
         gaps = np.max([gaps, *(np.abs(target_gaps(sample, arm, None)) for arm in weighting.arms)], axis=0)
     gaps[gaps <= MAX_SMD] = 0.0
@@ -54,7 +54,7 @@ def find_fault(weighting: Weighting) -> Fault | None:
         gaps[~_watched(weighting)] = 0.0
     if gaps.any() and (
         guard == "balance"
-        or weighting.is_slope
+        or not weighting.by_arm
         or plainest(sample, weighting.estimand, weighting.recipe, MAX_SMD).unsolved
     ):
         return Fault(unbalanced=gaps)
@@ -67,7 +67,7 @@ def find_fault(weighting: Weighting) -> Fault | None:
     return None
 
 
-def plainest(sample: Sample, estimand: Estimand, recipe: Recipe, tolerance: float) -> Weighting:
+def plainest(sample: TreatedSample, estimand: Estimand, recipe: Recipe, tolerance: float) -> Weighting:
     """The weights of least variance that keep the means within `tolerance`, under `recipe`'s check."""
     stable = resolve_method("stable", tolerance=tolerance, max_weight=recipe.max_weight)
     return weigh(sample, estimand, replace(stable, guard=recipe.guard))
@@ -82,9 +82,7 @@ def _watched(weighting: Weighting) -> Array:
         expansion = part.expansion.inner if isinstance(part.expansion, CrossedExpansion) else part.expansion
         if isinstance(expansion, Tabulated):
             # A user's own features need not include the covariates, so they must be out of balance too.
-            gaps = np.max(
-                [np.abs(arm.design.sums(arm.shares)) for arm in weighting.arms if arm.design], axis=0
-            )
+            gaps = np.max([np.abs(arm.design.sums(arm.values)) for arm in weighting.reweighted], axis=0)
             for (_, used), gap in zip(basis.labels[part.span], gaps[part.span], strict=True):
                 if gap > MAX_SMD / len(weighting.reweighted):
                     watched[basis.reference.named(used or block.columns)] = True
@@ -96,6 +94,6 @@ def _watched(weighting: Weighting) -> Array:
     return watched
 
 
-def _has_collapsed(weighting: Weighting, arm: WeightedArm) -> bool:
+def _has_collapsed(weighting: Weighting, arm: Weights) -> bool:
     before = effective_size(weighting.sample.weights[arm.rows])
-    return effective_size(arm.shares) < min(MIN_EFFECTIVE_SIZE, before / 4)
+    return effective_size(arm.values) < min(MIN_EFFECTIVE_SIZE, before / 4)

@@ -6,64 +6,65 @@ from collections.abc import Hashable
 import numpy as np
 
 from .._types import Array
-from ..data import Sample
+from ..data import TreatedSample
 from ..data.columns import Categorical
 from ..errors import BalanceError, listing
 from ..estimands import Estimand
-from ..estimands.average import ATO, NAMED
+from ..estimands.average import NAMED
 from ..features.basis import Basis
-from ..inference.concentration import effective_size
 from ..methods import Recipe, resolve_method
+from ..solver.concentration import effective_size
 from .arms import weigh
 from .checks import Fault
-from .fallback import can_fall_back, checked, is_within_reach
+from .closest import closest_balance, closest_on_correlations, closest_on_means, design_of
+from .fallback import can_fall_back, checked, is_feasible
 from .outliers import find_outliers
-from .reach import design_of, reach_on_correlations, reach_on_means
-from .reach import reach as reach_of
 from .weighting import MAX_SMD, Weighting
 
 
 def explain(weighting: Weighting, fault: Fault) -> BalanceError:
     sample = weighting.sample
-    if weighting.arms[0].arm is None:
+    if not weighting.by_arm:
         return _explain_pooled(weighting, fault)
-    has_limits = not weighting.basis.limits.for_solver(1.0, 1.0).soft[1:].all()
-    reach = (
-        reach_of(weighting, weighting.basis) if fault.unsolved and has_limits else reach_on_means(weighting)
+    has_limits = (~weighting.basis.limits.for_solver(1.0, 1.0).soft & (weighting.basis.factor != 0))[1:].any()
+    closest = (
+        closest_balance(weighting, weighting.basis)
+        if fault.unsolved and has_limits
+        else closest_on_means(weighting)
     )
-    names = [name for name, _ in reach.basis.labels]
-    blame = reach.shortfall
+    names = [name for name, _ in closest.basis.labels]
+    blame = closest.shortfall
     if fault.unsolved and not has_limits:
         cause = f"no weights bring the covariates within {MAX_SMD} SMD on more than a handful of rows"
     elif fault.unsolved:
-        arms = " and ".join(sample.treatment.describe(arm.arm or 0) for arm in fault.unsolved)
+        arms = " and ".join(sample.describe(arm.arm) for arm in fault.unsolved)
         cause = f"no weights on the {arms} rows balance the covariates as asked"
     elif fault.unbalanced is not None:
         blame = np.r_[0.0, fault.unbalanced]
         cause = f"the best weights leave covariates more than {MAX_SMD} SMD out of balance"
     else:
         assert fault.collapsed
-        arm = min(fault.collapsed, key=lambda each: effective_size(each.shares))
+        arm = min(fault.collapsed, key=lambda each: effective_size(each.values))
         cause = (
             f"balance puts nearly all the weight on a few of the {len(arm.rows):,} "
-            f"{sample.treatment.describe(arm.arm or 0)} rows (effective size "
-            f"{effective_size(arm.shares):.1f})"
+            f"{sample.describe(arm.arm)} rows (effective size "
+            f"{effective_size(arm.values):.1f})"
         )
     if blame.max(initial=0.0) > 1e-7:
         worst = _worst_first(blame, 1e-7)
         at_fault = listing(f"{names[j]} (SMD {blame[j]:.2g})" for j in worst)
     else:
         # Balance is possible, if only just. The covariates that start furthest out are the cause.
-        blame = _starting_gaps(weighting, reach.basis)
+        blame = _starting_gaps(weighting, closest.basis)
         worst = _worst_first(blame, blame.max(initial=0.0) / 2)
         at_fault = listing(f"{names[j]} (SMD {blame[j]:.2g} before weighting)" for j in worst)
 
-    sources = [source for j in worst for source in reach.basis.labels[j][1]]
+    sources = [source for j in worst for source in closest.basis.labels[j][1]]
     outliers = find_outliers(
         sample, [j for j, each in enumerate(sample.covariates.sources) if each in sources]
     )
     sources += [each.covariate for each in outliers]
-    tolerance = _rounded_up(reach.tolerance)
+    tolerance = _rounded_up(closest.tolerance)
     lines = [
         f"The {weighting.estimand.name} cannot be estimated from these data: {cause}.",
         f"At fault: {at_fault}.",
@@ -72,11 +73,13 @@ def explain(weighting: Weighting, fault: Fault) -> BalanceError:
         _other_targets(weighting) + sample.treatment.count_hint,
         *_extrapolation(weighting),
     ]
-    if not reach.exact:
-        lines.append(f"A tolerance of {tolerance:g} can be met.")
-    elif reach.tolerance > 1e-7:
-        lines.append(f"The smallest tolerance that any weights meet is {tolerance:g}.")
-    elif fault.unsolved:
+    # The default would refuse such weights for their few rows.
+    how = ', with method="stable"' * (weighting.recipe.guard == "balance")
+    if not closest.exact:
+        lines.append(f"A tolerance of {tolerance:g} can be met{how}.")
+    elif closest.tolerance > 1e-7:
+        lines.append(f"The smallest tolerance that any weights meet is {tolerance:g}{how}.")
+    elif fault.unsolved and has_limits:
         lines.append("The target lies on the very edge of what weights can reach: allow a small tolerance.")
     return BalanceError("\n".join(lines), list(dict.fromkeys(sources)), tolerance)
 
@@ -96,12 +99,12 @@ def _explain_pooled(weighting: Weighting, fault: Fault) -> BalanceError:
         f"Most tied to the treatment: {listing(f'{covariates.names[j]} ({blame[j]:.2g})' for j in worst)}.",
         *map(str, find_outliers(weighting.sample, worst.tolist())),
     ]
-    if weighting.is_slope:
+    if weighting.compares:
         lines.append(
             "AverageDerivative() or a small DoseShift() needs less overlap, and may work as the target."
         )
         if fault.unsolved:
-            tolerance = _rounded_up(reach_on_correlations(weighting))
+            tolerance = _rounded_up(closest_on_correlations(weighting))
             lines.append(f"A tolerance of {tolerance:g} on the correlations can be met.")
     return BalanceError(
         "\n".join(lines), list(dict.fromkeys(covariates.sources[j] for j in worst)), tolerance
@@ -133,7 +136,7 @@ def _one_sided_columns(weighting: Weighting, names: set[Hashable]) -> list[str]:
     covariates, moments = sample.covariates, sample.moments
     kinds = {column.name: column for column in covariates.columns}
     for arm in weighting.reweighted:
-        rows = f"the {sample.treatment.describe(arm.arm or 0)} rows" + " that have an outcome" * (
+        rows = f"the {sample.describe(arm.arm)} rows" + " that have an outcome" * (
             sample.responded is not None
         )
         shares = covariates.sums(arm.rows, sample.base(arm.rows))
@@ -172,7 +175,7 @@ def _one_sided_columns(weighting: Weighting, names: set[Hashable]) -> list[str]:
 
 def _extrapolation(weighting: Weighting) -> list[str]:
     """Names least squares, if that gives weights where these failed."""
-    recipe, has_own_overlap = weighting.recipe, isinstance(weighting.estimand, ATO)
+    recipe, has_own_overlap = weighting.recipe, weighting.estimand.is_overlap
     if has_own_overlap or recipe.dispersion == "quadratic":
         return []
     if weigh(weighting.sample, weighting.estimand, resolve_method("regression")).unsolved:
@@ -183,20 +186,20 @@ def _extrapolation(weighting: Weighting) -> list[str]:
     ]
 
 
-def _works(sample: Sample, estimand: Estimand, recipe: Recipe) -> bool:
+def _works(sample: TreatedSample, estimand: Estimand, recipe: Recipe) -> bool:
     if can_fall_back(sample, estimand, recipe):
-        return is_within_reach(sample, estimand, recipe)
+        return is_feasible(sample, estimand, recipe)
     return checked(sample, estimand, recipe)[1] is None
 
 
 def _other_targets(weighting: Weighting) -> str:
-    if not weighting.compares_arms:
+    if not weighting.compares:
         return "Restrict the data, or the target, to where the arms overlap."
     working = [
         (name, estimand)
         for name, estimand in NAMED.items()
         if estimand != weighting.estimand
-        and not isinstance(estimand, ATO)
+        and not estimand.is_overlap
         and not (
             name == "ate" and weighting.recipe.method.coupling and len(weighting.sample.treatment.arms) > 2
         )

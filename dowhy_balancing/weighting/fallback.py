@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ..data import Sample
-from ..estimands import ATO, Estimand
+from ..data import TreatedSample
+from ..estimands import Estimand
 from ..methods import Recipe
 from .arms import weigh
 from .checks import Fault, find_fault, plainest
@@ -19,16 +19,16 @@ _STEPS = ((1.0, "entropy"), (30.0, "entropy"), (1000.0, "entropy"), (1e9, "nonne
 
 
 def checked(
-    sample: Sample, estimand: Estimand, recipe: Recipe, earlier: Weighting | None = None
+    sample: TreatedSample, estimand: Estimand, recipe: Recipe, earlier: Weighting | None = None
 ) -> tuple[Weighting, Fault | None]:
     """The weights, and what is wrong with them if anything is."""
-    guarded = recipe.guard == "balance" and recipe.features is None and not isinstance(estimand, ATO)
+    guarded = recipe.guard == "balance" and recipe.features is None and not estimand.is_overlap
     weighting = weigh(sample, estimand, replace(recipe, hasty=guarded), earlier=earlier)
     weighting = replace(weighting, recipe=replace(weighting.recipe, hasty=False))
     if (fault := find_fault(weighting)) is None or not guarded:
         return weighting, fault
     # A stalled solver can run for minutes, so first see whether there is anything to find.
-    is_possible = weighting.is_signed or is_within_reach(sample, estimand, recipe)
+    is_possible = not weighting.arms[0].is_normalised or is_feasible(sample, estimand, recipe)
     if fault.unsolved and is_possible:
         weighting = weigh(sample, estimand, recipe)
         fault = find_fault(weighting)
@@ -42,14 +42,14 @@ def checked(
     return weighting, fault
 
 
-def can_fall_back(sample: Sample, estimand: Estimand, recipe: Recipe) -> bool:
+def can_fall_back(sample: TreatedSample, estimand: Estimand, recipe: Recipe) -> bool:
     """Not where a small SMD could be had without balance: an outlier inflates its covariate's SD, and
     weights can shrink the spread of a dose."""
-    by_arm = not isinstance(estimand, ATO) and estimand.terms(sample) is not None
+    by_arm = not estimand.is_overlap and estimand.terms(sample) is not None
     return recipe.is_default and by_arm and not find_outliers(sample)
 
 
-def is_within_reach(sample: Sample, estimand: Estimand, recipe: Recipe) -> bool:
+def is_feasible(sample: TreatedSample, estimand: Estimand, recipe: Recipe) -> bool:
     """Whether any weights pass the default's check. It takes only the means, and so is quick."""
     asked = recipe.tolerance.values() if isinstance(recipe.tolerance, Mapping) else [recipe.tolerance or 0.0]
     if recipe.to_tune or max(asked, default=0.0) > MAX_SMD or recipe.dispersion == "quadratic":

@@ -1,10 +1,8 @@
 """From a sample to checked weights, or to an error that explains itself."""
 
-import warnings
 from dataclasses import replace
 
-from ..data import Sample
-from ..errors import BalanceWarning
+from ..data import TreatedSample
 from ..estimands import Estimand
 from ..methods import Recipe
 from .arms import weigh
@@ -17,9 +15,13 @@ _REFIT_PRECISION = 1e-5
 
 
 def fit_weights(
-    sample: Sample, estimand: Estimand, recipe: Recipe, settle: bool = False, earlier: Weighting | None = None
+    sample: TreatedSample,
+    estimand: Estimand,
+    recipe: Recipe,
+    relax: bool = False,
+    earlier: Weighting | None = None,
 ) -> Weighting:
-    """With `settle`, data that cannot be balanced give their closest balance and a warning.
+    """With `relax`, data that cannot be balanced give their closest balance, and no error.
 
     `earlier` is the fit that a refuter is repeating on this sample.
     """
@@ -28,8 +30,8 @@ def fit_weights(
     weighting, fault = checked(sample, estimand, recipe, earlier)
     if fault is None:
         return weighting
-    if not settle:
+    if not relax:
         raise explain(weighting, fault)
-    message = "A resample or a fold could not be balanced, and uses its closest balance."
-    warnings.warn(message, BalanceWarning, stacklevel=2)
-    return weigh(sample, estimand, weighting.recipe, closest=True) if fault.unsolved else weighting
+    return replace(
+        weigh(sample, estimand, weighting.recipe, closest=True) if fault.unsolved else weighting, relaxed=True
+    )

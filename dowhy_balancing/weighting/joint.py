@@ -7,13 +7,12 @@ import numpy as np
 
 from .._types import Array
 from ..data import Population
-from ..estimands import ATE, ATO, QuantileEffect
 from ..features.design import CentredDesign
 from ..features.limits import Limits
 from ..features.operator import Operator
-from ..inference.arm import Dual, WeightedArm
-from ..inference.concentration import effective_size
 from ..solver import Capped, DenseDesign, Logistic, Overlap, Penalty, Problem, solve
+from ..solver.concentration import effective_size
+from .kinds import Dual, JointWeights, PropensityWeights, Weights
 from .plan import Plan
 
 
@@ -50,9 +49,11 @@ class SignedDesign:
         return self.inner.sums(row_weights * self.signs)
 
 
-def weigh_jointly(plan: Plan, limits: Limits) -> tuple[list[WeightedArm], Dual]:
+def weigh_jointly(plan: Plan, limits: Limits) -> list[Weights]:
     sample = plan.sample
-    if len(sample.treatment.arms) != 2 or not isinstance(plan.estimand, ATE | ATO | QuantileEffect):
+    if len(sample.treatment.arms) != 2 or not (
+        plan.estimand.compares and plan.terms[0].population.arm_shares is not None
+    ):
         raise ValueError(
             f"method={plan.recipe.name!r} for the {plan.estimand.name} ties two arms together, and supports "
             "only their contrast over the sample. Use method='auto' or 'calibrated'."
@@ -70,12 +71,17 @@ def weigh_jointly(plan: Plan, limits: Limits) -> tuple[list[WeightedArm], Dual]:
             sample.covariates, everyone.rows, mass / mass.sum(), influence_shares=squares / squares.sum()
         )
         centre = plan.basis.means(population)
-    arms = []
-    for arm in map(plan.unweighted, plan.terms):
-        design = replace(everyone, rows=arm.rows, centre=centre)
-        shares = mass[arm.rows] / (mass[arm.rows].sum() or 1.0)
-        arms.append(replace(arm, population=population, shares=shares, design=design))
-    return arms, dual
+    kind = JointWeights if plan.coupling == "distance" else PropensityWeights
+    return [
+        arm.as_kind(
+            kind,
+            population=population,
+            values=mass[arm.rows] / (mass[arm.rows].sum() or 1.0),
+            design=replace(arm.design, centre=centre),
+            joint=dual,
+        )
+        for arm in map(plan.unweighted, plan.terms)
+    ]
 
 
 def _one_model(plan: Plan, limits: Limits, everyone: CentredDesign, signs: Array) -> Dual:

@@ -7,15 +7,13 @@ from typing import Any
 import numpy as np
 
 from .._types import Array
-from ..data import Sample
+from ..data import TreatedSample
 from ..data.vectors import describe, refuse_gaps
 from ..errors import DataError
 from ..estimands import Estimand
 from ..features.doses import CrossedExpansion
 from ..features.means import Identity
-from ..inference.arm import Dual, WeightedArm
 from ..partitions import assigned
-from ..solver import Capped
 from .weighting import Weighting
 
 REMEDY = (
@@ -27,8 +25,8 @@ _MARGIN = 0.999
 
 
 def for_outcomes(
-    sample: Sample, estimands: Iterable[Estimand], missing: str, outcomes: Sequence[Any]
-) -> Sample:
+    sample: TreatedSample, estimands: Iterable[Estimand], missing: str, outcomes: Sequence[Any]
+) -> TreatedSample:
     """The sample to fit weights on, for outcomes that may have gaps. It is `sample` if none matters."""
     if missing == "raise" or not np.count_nonzero(gaps := sample.lacking(*outcomes)):
         return sample
@@ -55,32 +53,13 @@ def answered(weighting: Weighting, y: Array, subject: str = "The outcome") -> tu
     if not np.count_nonzero(gaps):
         return weighting, y
     if sample.responded is None or np.count_nonzero(gaps & sample.responded):
-        used = [arm for arm in weighting.arms if arm.coefficient]
-        if any(np.count_nonzero(gaps[arm.rows] & (arm.shares != 0)) for arm in used):
+        if any(np.count_nonzero(gaps[arm.rows] & (arm.values != 0)) for arm in weighting.used):
             refuse_gaps(gaps, subject, REMEDY)
         sample = replace(sample, responded=~gaps if sample.responded is None else sample.responded & ~gaps)
-        basis = weighting.basis.on(sample)
-        basis.reference = basis.reference.on(sample)
-        arms = [_on_rows(arm, ~gaps[arm.rows]) if arm.coefficient else arm for arm in weighting.arms]
-        weighting = replace(weighting, sample=sample, basis=basis, arms=arms)
+        arms = [arm.on(~gaps[arm.rows]) if arm.coefficient else arm for arm in weighting.arms]
+        weighting = replace(weighting, sample=sample, arms=arms)
     # No estimate reads these values. One of the outcome's own leaves its range as it is.
     return weighting, np.where(gaps, np.where(gaps, np.inf, y).min(), y)
-
-
-def _on_rows(arm: WeightedArm, kept: Array) -> WeightedArm:
-    """Without some rows that have no weight."""
-    if arm.design is None or not np.count_nonzero(~kept):
-        return arm
-    design, dual = replace(arm.design, rows=arm.rows[kept]), arm.dual
-    if dual is not None:
-        dispersion, solution = dual.problem.dispersion, dual.solution
-        if isinstance(dispersion, Capped):
-            dispersion = Capped(dispersion.inner, dispersion.cap[kept])
-        problem = replace(dual.problem, design=design, base=dual.problem.base[kept], dispersion=dispersion)
-        dual = Dual(
-            problem, replace(solution, weights=solution.weights[kept], curvature=solution.curvature[kept])
-        )
-    return replace(arm, rows=design.rows, shares=arm.shares[kept], design=design, dual=dual)
 
 
 def tighten_on_gaps(weighting: Weighting) -> bool:
@@ -90,7 +69,7 @@ def tighten_on_gaps(weighting: Weighting) -> bool:
     whether any limit moved.
     """
     basis, gappy = weighting.basis, weighting.sample.gaps.columns
-    if not len(gappy) or weighting.is_signed or not basis.limits.tolerance.any():
+    if not len(gappy) or not weighting.arms[0].is_normalised or not basis.limits.tolerance.any():
         return False
     asked = basis.asked
     tolerance, gaps = basis.limits.tolerance.copy(), np.abs(weighting.gaps())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data import Sample
+from ..data import TreatedSample
 from ..partitions import gathered, is_partitioned, largest
 
 #: An outlier lies this many times as far from the mean as any other value.
@@ -43,11 +43,12 @@ class Outlier:
         )
 
 
-def find_outliers(sample: Sample, suspects: Sequence[int] = ()) -> list[Outlier]:
+def find_outliers(sample: TreatedSample, suspects: Sequence[int] = ()) -> list[Outlier]:
     """Among the columns `suspects`, and those that vary far more in one arm than in another."""
     covariates, moments, found = sample.covariates, sample.moments, []
     suspected = moments.variance.max(axis=0) > _VARIANCE_RATIO * moments.variance.min(axis=0)
     suspected[list(suspects)] = True
+    suspected[sample.gaps.columns[sample.gaps.two_valued]] = False
     count = int(np.clip(_SHARE * len(sample), _FEWEST, _MOST)) + 1
     for column in np.flatnonzero(suspected & ~moments.binary).tolist():
         values, centre = covariates.column(column), moments.overall_mean[column]

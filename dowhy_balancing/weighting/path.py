@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from .._types import Array
-from ..data import Sample
-from ..estimands import Contrast, Estimand
-from ..inference.concentration import effective_size
+from ..data import TreatedSample
+from ..estimands import Estimand
 from ..methods import Recipe
 from ..progress import progress
+from ..solver.concentration import effective_size
 from .arms import weigh
 from .checks import Fault
 from .failure import explain
@@ -20,11 +20,11 @@ from .tuning import grid, solutions
 
 
 def trace_path(
-    sample: Sample, estimand: Estimand, recipe: Recipe, wanted: Sequence[float] | Array | int
+    sample: TreatedSample, estimand: Estimand, recipe: Recipe, wanted: Sequence[float] | Array | int
 ) -> pd.DataFrame:
     """`wanted` is the values of the recipe's "auto" setting, or how many of them to take."""
     terms = estimand.terms(sample)
-    if terms is None or not isinstance(estimand, Contrast):
+    if terms is None or not estimand.compares:
         raise ValueError(f"A path compares two arms, which the {estimand.name} of this treatment does not.")
     plan = Plan(sample, estimand, recipe, [term for term in terms if term.coefficient])
     values = (
@@ -47,7 +47,7 @@ def _one_by_one(plan: Plan, values: Array) -> Iterator[dict[int, Array]]:
         weighting = weigh(plan.sample, plan.estimand, plan.with_value(value))
         if weighting.unsolved:
             return
-        yield {arm.arm or 0: arm.shares for arm in weighting.reweighted}
+        yield {arm.arm or 0: arm.values for arm in weighting.reweighted}
 
 
 def _warm_started(plan: Plan, values: Array) -> Iterator[dict[int, Array]]:

@@ -6,22 +6,22 @@ from functools import cached_property
 import numpy as np
 
 from .._types import Array
-from ..data import Sample
-from ..estimands import ATE, ATO, ArmMean, Contrast, Estimand
+from ..data import TreatedSample
+from ..estimands import ArmMean, Estimand
 from ..features.basis import Basis
 from ..features.design import CentredDesign
 from ..features.limits import Limits
 from ..features.reference import Reference
-from ..inference.arm import WeightedArm
 from ..methods import Recipe, Shape
 from ..solver import Capped, Dispersion, Penalty, Problem
+from .kinds import Unweighted, Weights
 
 
 @dataclass(frozen=True)
 class Plan:
     """The features and targets for one estimand, ready to be solved under any limits."""
 
-    sample: Sample
+    sample: TreatedSample
     estimand: Estimand
     recipe: Recipe
     terms: list[ArmMean]
@@ -54,10 +54,10 @@ class Plan:
     def coupling(self) -> str | None:
         if self.sample.responded is not None:
             return None  # One model for both arms has no place for dropout.
-        if isinstance(self.estimand, ATO):
+        if self.estimand.is_overlap:
             return "overlap"
         if self.recipe.method.coupling == "distance" and (
-            len(self.terms) != 2 or not isinstance(self.estimand, ATE)
+            len(self.terms) != 2 or not self.estimand.is_average
         ):
             return None
         return self.recipe.method.coupling if self.focal is None else None
@@ -92,17 +92,22 @@ class Plan:
         rows = self.sample.respondents(term.arm) if rows is None else rows
         return CentredDesign(self.basis, self.sample.covariates, rows, self._centres[id(term.population)])
 
-    def unweighted(self, term: ArmMean) -> WeightedArm:
-        rows = self.sample.respondents(term.arm)
-        weights = self.sample.weights[rows]
-        shares, influence = weights / weights.sum(), term.coefficient_influence
-        return WeightedArm(
-            term.arm, term.coefficient, term.population, rows, shares, coefficient_influence=influence
+    def unweighted(self, term: ArmMean) -> Weights:
+        design = self.design(term)
+        weights = self.sample.weights[design.rows]
+        return Unweighted(
+            arm=term.arm,
+            coefficient=term.coefficient,
+            population=term.population,
+            rows=design.rows,
+            values=weights / weights.sum(),
+            design=design,
+            coefficient_influence=term.coefficient_influence,
         )
 
     def penalty(self, limits: Limits, base: Array) -> Penalty:
         # The table shows the difference between the arms, so where both move each gets half the tolerance.
-        both = isinstance(self.estimand, Contrast) and self.resting is None
+        both = self.estimand.compares and self.resting is None
         return limits.for_solver(0.5 if both else 1.0, float(base @ base))
 
     def link(self, term: ArmMean) -> Dispersion:

@@ -4,26 +4,31 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..data import Population, Sample
-from ..estimands import ATE, Estimand
+from ..data import Population, TreatedSample
+from ..estimands import Estimand
 from ..features import FeatureBlock, KeepMoments, Means
 from ..features.basis import Basis
 from ..features.design import CentredDesign
 from ..features.doses import Crossed, Dose
 from ..features.reference import Reference
-from ..inference.arm import Dual, WeightedArm
 from ..methods import Recipe, Shape
 from ..solver import Problem, Quadratic
+from .kinds import Dual, DualWeights, SignedWeights
 from .plan import capped
-from .weighting import Weighting
+from .weighting import SignedWeighting, SlopeWeighting, Weighting
 
 
 def weigh_pooled(
-    sample: Sample, estimand: Estimand, recipe: Recipe, softening: float | None, like: Weighting | None
+    sample: TreatedSample,
+    estimand: Estimand,
+    recipe: Recipe,
+    relaxation: float | None,
+    like: Weighting | None,
 ) -> Weighting:
     """For the ATE of a dose, weights that leave it uncorrelated with the features. Otherwise the Riesz
-    representer of equation 31, which has both signs and so takes the quadratic dispersion."""
-    slope = isinstance(estimand, ATE)
+    representer of Ben-Michael et al.'s (2021) equation 31, which has both signs and so takes the quadratic
+    dispersion."""
+    slope = estimand.is_average
     _check_pairing(estimand, recipe, slope)
     if like:
         basis = like.basis.on(sample)
@@ -31,8 +36,8 @@ def weigh_pooled(
         reference = Reference(sample)
         blocks = recipe.blocks(Shape(reference, len(sample) // 2))
         basis = Basis(_for_slope(blocks) if slope else _for_representer(sample, blocks), reference, None)
-    if softening:
-        basis.limits = basis.limits.softened(softening)
+    if relaxation:
+        basis.limits = basis.limits.relaxed(relaxation)
 
     everyone = replace(Population.of(sample), arm_shares=None)
     rows = sample.respondents()
@@ -54,8 +59,19 @@ def weigh_pooled(
     if not slope:
         scaled = tuple((factor / size, table) for factor, table in population.terms)
         population = replace(population, evaluations=scaled)
-    arm = WeightedArm(None, size, population, rows, base * solution.weights, design, Dual(problem, solution))
-    return Weighting(sample, estimand, recipe, basis, [arm])
+    arm = (DualWeights if slope else SignedWeights)(
+        arm=None,
+        coefficient=1.0,
+        unit=size,
+        population=population,
+        rows=rows,
+        values=base * solution.weights,
+        design=design,
+        dual=Dual(problem, solution),
+    )
+    return (SlopeWeighting if slope else SignedWeighting)(
+        sample, estimand, recipe, basis, [arm], bool(relaxation)
+    )
 
 
 def _check_pairing(estimand: Estimand, recipe: Recipe, slope: bool) -> None:
@@ -93,7 +109,7 @@ def _for_slope(blocks: list[FeatureBlock]) -> list[FeatureBlock]:
     return [*margins, Dose(), *crossed, *shape]
 
 
-def _for_representer(sample: Sample, blocks: list[FeatureBlock]) -> list[FeatureBlock]:
+def _for_representer(sample: TreatedSample, blocks: list[FeatureBlock]) -> list[FeatureBlock]:
     """A smooth curve in the dose, plus a slope that varies with the features. For arms, everything varies."""
     chosen = [*blocks, Dose(curves=4), *(_crossed(block, Dose()) for block in blocks)]
     if sample.treatment.doses is not None and len(blocks) > 1 and blocks[-1].penalty:

@@ -5,29 +5,29 @@ from dataclasses import replace
 import numpy as np
 
 from .._types import Array
-from ..data import Sample
+from ..data import TreatedSample
 from ..estimands import ArmMean
 from .plan import Plan
 from .weighting import Weighting
 
 
-def same_rows(one: Sample, other: Sample) -> bool:
+def same_rows(one: TreatedSample, other: TreatedSample) -> bool:
     """Whether weights for the one are weights for the other. Every value is compared."""
     if _labels(one) != _labels(other) or one.covariates.is_sparse or other.covariates.is_sparse:
         return False
     return all(map(np.array_equal, _numbers(one), _numbers(other)))
 
 
-def _labels(sample: Sample) -> tuple[object, ...]:
+def _labels(sample: TreatedSample) -> tuple[object, ...]:
     treatment = sample.treatment
     arms = treatment.labels, treatment.treatment_value, treatment.control_value
     return *arms, sample.covariates.columns, sample.left_out
 
 
-def _numbers(sample: Sample) -> list[Array]:
+def _numbers(sample: TreatedSample) -> list[Array]:
     covariates = sample.covariates
     vectors = (
-        covariates.doses,
+        covariates.treatment,
         sample.weights,
         sample.base_weights,
         sample.responded,
@@ -44,7 +44,7 @@ def warm_start(earlier: Weighting, plan: Plan, term: ArmMean) -> Array | None:
     """
     old, new = earlier.sample, plan.sample
     arm = next((each for each in earlier.arms if each.arm == term.arm), None)
-    if arm is None or arm.design is None or arm.dual is None or not arm.dual.problem.penalty.smooth:
+    if arm is None or arm.dual is None or not arm.dual.problem.penalty.smooth:
         return None
     if old.covariates.names != new.covariates.names or old.treatment.labels != new.treatment.labels:
         return None

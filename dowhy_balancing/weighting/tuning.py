@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._types import Array
-from ..data import Sample
+from ..data import TreatedSample
 from ..estimands import ArmMean
 from ..features import Means
 from ..features.basis import Basis
 from ..features.design import CentredDesign
 from ..features.reference import Reference
-from ..inference.ridge import fit_ridge
 from ..solver import Solution, solve_path
+from ..solver.ridge import fit_ridge
 from .plan import Plan
 
 _FOLDS = 5
@@ -71,7 +71,7 @@ def tuned_value(plan: Plan) -> float:
     return float(values[loss.argmin()])
 
 
-def residual_ratio(sample: Sample, y: Array) -> float:
+def residual_ratio(sample: TreatedSample, y: Array) -> float:
     """The residual variance of a linear outcome model, over the squared length of its slopes."""
     basis = Basis([Means(penalty=1.0)], Reference(sample), None)
     noise = signal = 0.0

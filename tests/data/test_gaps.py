@@ -170,3 +170,10 @@ def test_nor_in_a_row_with_no_weight():
     assert (fit.weights_ == 0).sum() > 50
     found, expected = (fit.effect(each, variance="sandwich") for each in (y.where(fit.weights_ > 0), y))
     assert found.conf_int() == pytest.approx(expected.conf_int())
+
+
+def test_gaps_do_not_dilute_a_published_mean():
+    data = datasets.modified(n=6000)
+    X = data[["a", "b", "m"]].assign(m=data["m"].where(data.index % 5 > 1))
+    effect = BalancingWeights(target=e.TargetPopulation(means={"m": 0.8})).fit(X, data["t"]).effect(data["y"])
+    assert effect.value == pytest.approx(2.8, abs=0.12)

@@ -50,7 +50,7 @@ def test_the_bound_is_the_bias_of_a_linear_confounder():
 def test_the_robustness_value_is_where_the_bounds_reach_the_null(target, monkeypatch):
     X, t, y = datasets.simulated()
     effect = BalancingWeights(target=target).fit(X, t).effect(y)
-    monkeypatch.setattr(fitting, "weigh", None)  # Any refit would now fail.
+    monkeypatch.setattr(fitting, "checked", None)  # Any refit would now fail.
     found = effect.omitted_variable(null=0.5)
     strong, weaker = found.robustness_value, found.robustness_value_at_level
     assert effect.omitted_variable(strong, strong).bounds[0] == pytest.approx(0.5)

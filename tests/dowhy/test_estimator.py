@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from dowhy_balancing import BalanceError, BalancingWeights, DataError
-from dowhy_balancing.weighting import estimate as estimates
+from dowhy_balancing.estimation import estimate as estimates
 from dowhy_balancing.weighting import fitting
 from tests import datasets
 from tests.dowhy.helpers import METHOD, modelled
@@ -45,7 +45,7 @@ def test_it_gives_the_cores_answer_and_inference_from_one_fit(target, monkeypatc
 
 def test_inference_waits_until_it_is_asked_for(monkeypatch):
     model, estimand = modelled()
-    calls = count_calls(monkeypatch, estimates, "combine")
+    calls = count_calls(monkeypatch, estimates, "errors_of")
     estimate = model.estimate_effect(estimand, METHOD, confidence_intervals=True)
     model.refute_estimate(estimand, estimate, "data_subset_refuter", num_simulations=3)
     str(estimate)

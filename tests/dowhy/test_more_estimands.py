@@ -8,7 +8,7 @@ from sklearn.linear_model import LinearRegression
 
 from dowhy_balancing import BalancingWeights
 from dowhy_balancing.estimands import AverageDerivative, DoseResponse, TreatmentMean
-from dowhy_balancing.weighting import subgroups
+from dowhy_balancing.studies import subgroups
 from tests import datasets
 from tests.dowhy.helpers import METHOD, modelled
 from tests.estimands.test_estimands import dosed

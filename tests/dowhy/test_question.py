@@ -199,3 +199,61 @@ def test_a_rule_that_picks_a_third_arm_is_refused():
     data = modified().eval("t = t + (m > 0)")
     with pytest.raises(DataError, match="Name that arm"):
         estimated(data, target_units=lambda d: d["t"] == 2)
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        (lambda d: d["y"] > 2, "chooses rows by 'y'"),
+        (lambda d: (d["t"] == 1) | (d["m"] > 0), "chooses rows by 't'"),
+        (lambda d: (d["t"] == 1) & (d["a"] < d["a"][d["t"] == 1].median()), "who else is treated"),
+    ],
+)
+def test_rules_that_leave_no_comparison_are_refused(rule, message):
+    with pytest.raises(DataError, match=message):
+        estimated(modified(), target_units=rule)
+
+
+def test_a_rule_may_use_a_statistic_of_one_arm():
+    data = modified()
+    cut = data["a"][data["t"] == 1].median()
+    one, other = (
+        estimated(data, target_units=rule)[2].value
+        for rule in (lambda d: d["a"] < cut, lambda d: d["a"] < d["a"][d["t"] == 1].median())
+    )
+    assert one == other
+
+
+def iv(data, instruments, **options):
+    model = CausalModel(data, "t", "y", common_causes=["x"], instruments=instruments)
+    estimand = model.identify_effect(proceed_when_unidentifiable=True)
+    return model.estimate_effect(estimand, "iv.balanced_instrument", method_params=options)
+
+
+def test_correlated_instruments_are_balanced_on_each_other():
+    rng = np.random.default_rng(0)
+    arm, reluctance, x = rng.integers(3, size=4000), rng.random(4000), rng.normal(size=4000)
+    t = (reluctance < np.array([0, 0.4, 0.7])[arm]).astype(int)
+    data = pd.DataFrame(
+        {"z1": arm == 1, "z2": arm == 2, "t": t, "x": x, "y": t * np.where(reluctance < 0.4, 1, 6) + x}
+    )
+    assert iv(data, ["z1", "z2"], iv_instrument_name="z1", target="att").value == pytest.approx(1, abs=0.05)
+
+
+def test_dropout_may_depend_on_the_treatment_received():
+    hits = []
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        x, complies = rng.normal(size=1500), rng.random(1500) < 0.6
+        z = rng.random(1500) < expit(x / 2)
+        t = (z & complies).astype(int)
+        y = np.where(
+            rng.random(1500) < np.where(t, 0.4, expit(2 + x)),
+            3 * t + 2 * complies + x + rng.normal(size=1500),
+            np.nan,
+        )
+        low, high = iv(
+            pd.DataFrame({"x": x, "z": z, "t": t, "y": y}), ["z"], missing="reweight"
+        ).effect.conf_int()
+        hits.append(low < 3 < high < low + 0.8)
+    assert sum(hits) >= 10

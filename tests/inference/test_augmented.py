@@ -12,7 +12,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 from benchmarks import designs
 from dowhy_balancing import BalancingWeights, DataError
-from dowhy_balancing.inference.folds import draw_folds
+from dowhy_balancing.estimation.folds import draw_folds
 from tests import datasets
 from tests.test_invariance import CHANGES
 

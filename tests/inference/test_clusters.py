@@ -19,7 +19,7 @@ def test_with_no_covariates_the_sandwich_is_that_of_least_squares():
         .fit(draw.X[:, :0], draw.t)
         .effect(draw.y, cluster=clusters, variance="sandwich")
     )
-    assert effect.std_error == pytest.approx(expected.bse[1])
+    assert effect.std_error == pytest.approx(expected.bse[1] * np.sqrt(40 / 39))  # R's factor for clusters.
 
 
 def test_intervals_cover_with_thirty_clusters():

@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 
 from dowhy_balancing import BalancingWeights, Effect
-from dowhy_balancing.inference.concentration import effective_size, tempered
-from dowhy_balancing.inference.variance import Uncertainty
+from dowhy_balancing.inference.estimates import Errors, Estimates
+from dowhy_balancing.solver.concentration import effective_size, truncated
 from tests import datasets
 
 
@@ -101,14 +101,16 @@ def test_a_constant_outcome_gives_zero_and_no_nan(method):
 
 @pytest.mark.parametrize("bias", [0.0, 0.5, -6.0])
 def test_the_interval_is_that_of_a_folded_normal(bias):
-    effect = Effect(3.0, Uncertainty(np.zeros(1), 4.0, bias=bias))
+    effect = Effect(
+        Estimates.of(np.array([3.0]), Errors(None, np.array([[4.0]]), np.array([bias]), np.zeros((1, 1))))
+    )
     error = stats.foldnorm(abs(bias) / 2, scale=2)
     assert effect.conf_int(0.9) == pytest.approx((3 - error.ppf(0.9), 3 + error.ppf(0.9)))
     assert effect.p_value == pytest.approx(error.sf(3))
 
 
-def test_tempering_caps_no_more_than_it_must():
+def test_truncation_caps_no_more_than_it_must():
     weights = np.random.default_rng(0).lognormal(sigma=2, size=500)
-    assert effective_size(tempered(weights, 100)) == pytest.approx(100)
-    assert effective_size(tempered(weights * (np.arange(500) < 12), 100)) == pytest.approx(100)
-    assert tempered(weights, 2) is weights
+    assert effective_size(truncated(weights, 100)) == pytest.approx(100)
+    assert effective_size(truncated(weights * (np.arange(500) < 12), 100)) == pytest.approx(100)
+    assert truncated(weights, 2) is weights

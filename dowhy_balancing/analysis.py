@@ -1,0 +1,131 @@
+"""`Analysis`: an outcome under a fit's weights, with nothing computed until it is asked for."""
+
+import copy
+from collections.abc import Hashable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ._types import Array
+from .data.vectors import columns_of, describe
+from .diagnostics.result import effect_of
+from .estimation.estimate import Estimate
+from .estimation.options import Options
+from .estimation.projection import Projection
+from .estimation.scores import new_row_scores, row_scores
+from .inference.effect import Effect
+from .inference.effects import Effects
+from .studies.instruments import ComplierEffect, complier_value, without_dropout
+from .studies.subgroups import subgroup_effects
+from .weighting.weighting import Weighting
+
+
+class Analysis:
+    """DOC Analysis"""
+
+    def __init__(
+        self, weighting: Weighting, y: Any, options: Options, received: Any = None, imputes: bool = False
+    ) -> None:
+        self._weighting, self._y = weighting, weighting.sample.outcome(y)
+        self._first_stage = None
+        if received is not None:
+            taken = weighting.in_memory("A complier effect").sample.outcome(received)
+            self._first_stage = Estimate.of(weighting, taken, options, describe("treatment", received))
+            self._y = without_dropout(weighting, self._y, taken, options) if imputes else self._y
+        self._estimate = Estimate.of(weighting, self._y, options, describe("outcome", y))
+
+    @cached_property
+    def value(self) -> float:
+        """The estimate."""
+        return (
+            complier_value(self._estimate, self._first_stage) if self._first_stage else self._estimate.value
+        )
+
+    @property
+    def unadjusted(self) -> float:
+        """The same contrast with no balancing."""
+        return self._estimate.unadjusted / (self._first_stage.unadjusted if self._first_stage else 1.0)
+
+    @property
+    def null(self) -> float:
+        """The value that the estimand would have if the treatment did nothing."""
+        return self._estimate.null
+
+    @property
+    def n_capped(self) -> int:
+        """How many cross-fitted weights were capped at the largest of their fit."""
+        return self._estimate.capped
+
+    @cached_property
+    def effect(self) -> Effect:
+        """The estimate with its interval."""
+        _ = self.value  # One that does not exist is refused first.
+        return (
+            ComplierEffect(self._estimate, self._first_stage)
+            if self._first_stage
+            else effect_of(self._estimate)
+        )
+
+    def _plain(self, purpose: str) -> Estimate:
+        if self._first_stage:
+            raise ValueError(f"A complier effect has no {purpose}.")
+        self._weighting.in_memory(purpose.capitalize())
+        return self._estimate
+
+    def by(self, groups: Any, bins: int = 5) -> Effects:
+        """DOC Analysis.by"""
+        return subgroup_effects(self._weighting, self._y, self._plain("effects by subgroup"), groups, bins)
+
+    def comparing(self, treatment_value: Hashable, control_value: Hashable) -> "Analysis":
+        """DOC Analysis.comparing"""
+        if not self._weighting.estimand.compares:
+            raise ValueError(f"The {self._weighting.estimand.name} compares no two treatments.")
+        other = copy.copy(self)
+        vars(other).pop("value", None)
+        other._estimate = self._plain("other contrast").comparing(treatment_value, control_value)
+        return other
+
+    def scores(self, X: Any = None, t: Any = None, y: Any = None) -> pd.DataFrame:
+        """DOC Analysis.scores"""
+        estimate = self._mean("score for each row")
+        if X is not None:
+            return pd.DataFrame(vars(new_row_scores(estimate, X, t, y)), getattr(X, "index", None))
+        expand = estimate.weighting.sample.expand
+        return pd.DataFrame(
+            {name: expand(values, name) for name, values in vars(row_scores(estimate)).items()}
+        )
+
+    def project(self, features: Any = None) -> Projection:
+        """DOC Analysis.project"""
+        estimate = self._mean("linear approximation")
+        sample, columns = (
+            estimate.weighting.sample,
+            {}
+            if features is None
+            else columns_of(
+                pd.DataFrame(features) if isinstance(features, pd.Series) else features, "feature"
+            ),
+        )
+        if columns and not (
+            estimate.weighting.estimand.varies_by_row and estimate.options.scope == "population"
+        ):
+            raise ValueError(
+                "This target, or this scope, has no effect for each row, so it cannot vary with features."
+            )
+        numbers: list[Array] = [
+            sample.numbers(each, "feature", f"The feature {name!r}") for name, each in columns.items()
+        ]
+        return Projection(
+            estimate, np.column_stack([np.ones(len(sample)), *numbers]), ["Intercept", *columns]
+        )
+
+    def _mean(self, purpose: str) -> Estimate:
+        if self._estimate.options.scale != "difference":
+            raise ValueError(f"A ratio has no {purpose}. Use the difference.")
+        return self._plain(purpose)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A saved `Effect` has no rows, so it is made again from those saved here."""
+        return {name: value for name, value in vars(self).items() if name != "effect"}

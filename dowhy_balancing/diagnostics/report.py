@@ -1,0 +1,85 @@
+"""What a user is told about a set of weights."""
+
+import numpy as np
+import pandas as pd
+
+from ..errors import listing
+from ..solver.concentration import effective_size
+from ..weighting.weighting import Weighting
+
+
+def of_whom(weighting: Weighting) -> str:
+    return " among complete rows" * weighting.sample.is_incomplete
+
+
+def title(weighting: Weighting, augmented: bool = False) -> str:
+    name = weighting.estimand.name + of_whom(weighting)
+    kind = "augmented balancing" if augmented else "balancing weights"
+    return f"{name[0].upper()}{name[1:]} by {kind} (method={weighting.recipe.name!r})"
+
+
+def details(weighting: Weighting) -> dict[str, str]:
+    """The lines of a summary that describe the weights."""
+    sample, treatment = weighting.sample, weighting.sample.treatment
+    lines, is_normalised = {"Treatment": treatment.kind}, weighting.arms[0].is_normalised
+    if weighting.compares:
+        high, low = treatment.treatment_value, treatment.control_value
+        if treatment.doses is None:
+            high, low = (treatment.labels[each.arm or 0] for each in weighting.used)
+        lines["Treatment"] += f", {high!r} against {low!r}"
+        if len(weighting.arms) < len(treatment.labels):
+            weighted = {arm.arm for arm in weighting.arms}
+            left = [treatment.describe(arm) for arm in range(len(treatment.labels)) if arm not in weighted]
+            lines["Given no weight"] = f"{', '.join(left)}, which cannot be balanced"
+    lines["Effective sample"] = ", ".join(
+        f"{effective_size(arm.values if arm.is_normalised else np.abs(arm.values)):,.1f} of "
+        f"{len(arm.rows):,} " + ("rows" if arm.arm is None else treatment.describe(arm.arm))
+        for arm in weighting.arms
+    )
+    if names := sample.covariates.names:
+        before, after = np.abs(weighting.gaps(weighted=False)), np.abs(weighting.gaps())
+        now = f"{after.max():.2g} ({names[after.argmax()]})" if after.max() >= 1e-7 else "0 (exact balance)"
+        if is_normalised:
+            now += f", from {before.max():.2g} ({names[before.argmax()]}) before weighting"
+        lines[f"Worst {weighting.measure}"] = now
+    if gappy := [column.name for column in sample.covariates.learned or () if column.has_gaps]:
+        lines["Gaps"] = f"{listing(gappy)}: balanced on observed values and on being missing"
+    if sample.left_out:
+        lines["Rows left out"] = ", ".join(f"{count:,} {reason}" for count, reason in sample.left_out)
+    if sample.responded is not None:
+        lacking = len(sample) - len(sample.respondents())
+        lines["No outcome"] = f"{lacking:,} rows, which count in the target and have no weight"
+    if weighting.relaxed:
+        lines["Relaxed"] = "the balance that was asked for could not be had, and this is the closest"
+    if weighting.recipe.fallback:
+        lines["Balance"] = (
+            f"looser than usual, to keep every SMD within {weighting.recipe.fallback[0]:.1g} with enough rows"
+        )
+    if is_normalised and (negative := np.count_nonzero(weighting.weights < 0)):
+        lines["Negative weights"] = f"{negative:,} rows, so the estimate extrapolates"
+    if weighting.recipe.name != "auto" and not weighting.recipe.method.transport:
+        lines.update(
+            {
+                type(part.block).__name__: note
+                for part in weighting.basis.parts
+                if (note := part.expansion.note)
+            }
+        )
+    return lines
+
+
+def dual_table(weighting: Weighting) -> pd.DataFrame:
+    basis, treatment = weighting.basis, weighting.sample.treatment
+    found = {treatment.describe(arm.arm or 0): arm.dual.solution for arm in weighting.arms if arm.dual}
+    if weighting.joint and len(weighting.joint.solution.theta) == basis.width:
+        found = {"both": weighting.joint.solution}
+    if not found:
+        raise AttributeError(f"method={weighting.recipe.name!r} has no dual variable for each feature here.")
+    names = [name for name, _ in basis.labels[1:]]
+    tables = [
+        pd.DataFrame({"feature": names, "arm": arm, "dual": each.theta[1:], "imbalance": each.imbalance[1:]})
+        for arm, each in found.items()
+    ]
+    return pd.concat(tables).sort_values(
+        "dual", key=np.abs, ascending=False, kind="stable", ignore_index=True
+    )

@@ -1,0 +1,191 @@
+"""Applies weights to an outcome. The estimate is cheap, and its uncertainty waits until it is asked for."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._types import Array
+from ..errors import DataError
+from ..inference.estimates import Errors, Estimates
+from ..partitions import assigned
+from ..weighting.held_out import cross_fitted
+from ..weighting.kinds import Weights
+from ..weighting.missing import answered
+from ..weighting.weighting import Weighting
+from .bootstrap import bootstrapped
+from .equations import errors_of, influence_on
+from .moments import ArmMeans, ArmQuantiles, Moment, Slope
+from .options import Options
+from .outcome import OutcomeModel
+
+#: An estimate has at least this error, as a share of the largest outcome, so that rounding is never an
+#: effect.
+_ROUNDING = 1e-15
+
+
+@dataclass(frozen=True)
+class Estimate:
+    weighting: Weighting
+    #: With no gaps.
+    outcome: Array
+    options: Options
+    model: OutcomeModel | None = None
+    #: How many cross-fitted weights were capped.
+    capped: int = 0
+
+    @classmethod
+    def of(
+        cls,
+        weighting: Weighting,
+        y: Array,
+        options: Options,
+        subject: str = "The outcome",
+        model: OutcomeModel | None = None,
+    ) -> "Estimate":
+        """`model` is one that is already fitted to `y`."""
+        estimate = cls(*answered(weighting, y, subject), options, model)
+        if options.cluster is not None:
+            estimate.weighting.sample.check_clusters(options.cluster)
+        if weighting.statistic == "quantile" and options.scale != "difference":
+            raise ValueError(f"A quantile effect is a difference, so scale={options.scale!r} does not apply.")
+        estimate = replace(estimate, model=model or estimate._modelled(estimate.outcome))
+        if not (options.cross_fit_weights and estimate.model):
+            return estimate
+        weighting, capped = cross_fitted(estimate.weighting, estimate.model.splits[0])
+        return replace(estimate, weighting=weighting, capped=capped)
+
+    def _modelled(self, y: Array) -> OutcomeModel | None:
+        if self.options.outcome_model is None:
+            return None
+        return OutcomeModel(self.options, self.weighting.basis.reference, self.weighting.sample, y)
+
+    @cached_property
+    def moment(self) -> Moment:
+        weighting: Any = self.weighting
+        y, everywhere = self.outcome, self.options.scope == "sample"
+        if weighting.statistic == "quantile":
+            return ArmQuantiles(weighting, y, weighting.estimand.quantile, self._modelled, everywhere)
+        return (
+            Slope(weighting, y, self.model)
+            if weighting.statistic == "slope"
+            else ArmMeans(weighting, y, self.model, everywhere)
+        )
+
+    @cached_property
+    def theta(self) -> Array:
+        """For each arm that is used."""
+        return self.moment.solve(self.weighting.used)
+
+    def _transform(self, theta: Array) -> tuple[float, Array]:
+        """The estimate (its logarithm for a ratio), and its derivative in each arm's."""
+        signs, scale = np.array([arm.coefficient for arm in self.weighting.used]), self.options.scale
+        if scale == "difference":
+            return float(signs @ theta), signs
+        name, odds = scale.replace("_", " "), scale == "odds_ratio"
+        if list(signs) != [1.0, -1.0]:
+            raise ValueError(
+                f"A {name} compares two arms, which the {self.weighting.estimand.name} here does not."
+            )
+        if self.outcome.min() < 0 or (odds and self.outcome.max() > 1):
+            raise DataError(
+                f"A {name} needs an outcome {'between 0 and 1' if odds else 'that is never negative'}."
+            )
+        if theta.min() <= 0 or (odds and theta.max() >= 1):
+            raise DataError(
+                f"The weighted risks are {theta[0]:.3g} and {theta[1]:.3g}, so there is no {name}. "
+                "Use the difference."
+            )
+        return float(signs @ np.log(theta / (1 - theta) if odds else theta)), signs / (
+            theta * (1 - theta) if odds else theta
+        )
+
+    def _value(self, theta: Array) -> float:
+        value = self._transform(theta)[0]
+        return value if self.options.scale == "difference" else float(np.exp(value))
+
+    @property
+    def value(self) -> float:
+        return self._value(self.theta)
+
+    @property
+    def unadjusted(self) -> float:
+        """The same contrast with no balancing."""
+        if not self.weighting.arms[0].is_normalised:
+            raise ValueError(f"The {self.weighting.estimand.name} has no unadjusted counterpart.")
+        return replace(self.plain, weighting=replace(self.weighting, arms=self.weighting.unweighted)).value
+
+    @property
+    def plain(self) -> "Estimate":
+        """With no outcome model."""
+        return Estimate(self.weighting, self.outcome, replace(self.options, outcome_model=None))
+
+    @property
+    def augmented(self) -> "Estimate":
+        """With its outcome model or, if it has none, the default one."""
+        return (
+            self
+            if self.model
+            else Estimate.of(self.weighting, self.outcome, replace(self.options, outcome_model="auto"))
+        )
+
+    @property
+    def null(self) -> float:
+        """The value that the estimand would have if the treatment did nothing."""
+        sample, estimand = self.weighting.sample, self.weighting.estimand
+        if estimand.compares:
+            return float(self.options.scale != "difference")
+        rows, functional = sample.respondents(), estimand.functional(sample)
+        mean = np.average(self.outcome[rows], weights=sample.weights[rows])
+        y = assigned(np.full(len(sample), mean), (rows, self.outcome[rows]))
+        return float(functional.shares @ functional.apply(lambda _, at: y[at]))
+
+    def comparing(self, high: Hashable, low: Hashable) -> "Estimate":
+        """For two other treatments, under the same weights and outcome model."""
+        responded = self.weighting.sample.responded
+        y = self.outcome if responded is None else np.where(responded, self.outcome, np.nan)
+        weighting = self.weighting.comparing(high, low)
+        return Estimate(*answered(weighting, y), self.options, self.model, self.capped)
+
+    def solved(self, arms: Sequence[Weights]) -> tuple[Estimates, int]:
+        """The parameters of these arms, and how many of any bootstrap's draws were relaxed."""
+        sample, options, relaxed = self.weighting.sample, self.options, 0
+        sample.covariates.check_unchanged()
+        theta = self.moment.solve(arms)
+        errors = errors_of(self.moment, theta, arms, sample, options)
+        if options.variance == "bootstrap":
+            errors, relaxed = bootstrapped(
+                errors, self.moment, replace(self.weighting, arms=list(arms)), self.outcome, options
+            )
+        floor = (_ROUNDING * np.abs(self.outcome).max()) ** 2 * np.eye(len(theta))
+        return Estimates.of(theta, replace(errors, bias_variance=errors.bias_variance + floor)), relaxed
+
+    @cached_property
+    def by_arm(self) -> tuple[Estimates, int]:
+        """The same for the arms that are used."""
+        return self.solved(self.weighting.used)
+
+    @cached_property
+    def estimates(self) -> Estimates:
+        """The estimate, on the scale where its interval is symmetric."""
+        found, sample = self.by_arm[0].transform(*self._transform(self.theta)), self.weighting.sample
+        estimated = [
+            (arm, value)
+            for arm, value in zip(self.weighting.used, self.theta, strict=True)
+            if arm.coefficient_influence is not None
+        ]
+        if not estimated or self.options.scope == "sample":
+            return found
+        # Under a policy, the share of the rows that each arm gets is an estimate too.
+        column = sum(
+            assigned(np.zeros(len(sample)), (arm.population.rows, value * arm.coefficient_influence))
+            for arm, value in estimated
+        )
+        shares = Errors.of(influence_on(sample, [np.asarray(column)], self.options))
+        return replace(found, terms={**found.terms, shares: np.ones((1, 1))})
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Saved estimates would have lost their rows, so they are made again."""
+        return {name: value for name, value in vars(self).items() if name not in ("by_arm", "estimates")}

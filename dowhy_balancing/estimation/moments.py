@@ -1,0 +1,181 @@
+"""Moments: what is estimated under a set of weights, stated as estimating equations."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from .._types import Array
+from ..weighting.kinds import Weights
+from ..weighting.weighting import SlopeWeighting, Weighting
+from .outcome import OutcomeModel
+
+#: A density is measured across this many standard errors on each side of the quantile's level.
+_DENSITY_WINDOW = 2.0
+
+
+@dataclass(frozen=True)
+class Score:
+    """One arm's part in one equation: Σ weights × `values` + Σ population's shares × `imputed`."""
+
+    #: On the rows of the weights.
+    values: Array
+    #: On the population's rows, where an outcome model stands in for part of the outcome.
+    imputed: Array | None = None
+    #: What that model has taken from `values`.
+    explained: Array | None = None
+
+    def total(self, arm: Weights) -> float:
+        return float(
+            arm.values @ self.values + (0.0 if self.imputed is None else arm.population.shares @ self.imputed)
+        )
+
+
+class Moment(ABC):
+    """Parameters θ that set the arms' scores, added up, to zero."""
+
+    @abstractmethod
+    def solve(self, arms: Sequence[Weights]) -> Array:
+        """θ."""
+
+    @abstractmethod
+    def scores(self, theta: Array, arms: Sequence[Weights], at: int) -> dict[int, Score]:
+        """Those of `arms[at]`, by equation. Under weights that sum to one, a constant may be left out."""
+
+    @abstractmethod
+    def jacobian(self, theta: Array, arms: Sequence[Weights], spread: Array) -> Array:
+        """Of the equations in θ. One that is a step function is smoothed over its standard error `spread`."""
+
+
+@dataclass
+class ArmMeans(Moment):
+    """Each arm's mean outcome. With a model it is augmented: the model's mean, plus the weighted
+    residuals."""
+
+    weighting: Weighting
+    y: Array
+    model: OutcomeModel | None = None
+    #: Whether to model an arm that is its own target too. Its mean is the same either way.
+    everywhere: bool = False
+    #: Whether the rows are those that the model was fitted on.
+    own_rows: bool = True
+    _known: dict[Weights, Score] = field(default_factory=dict)
+
+    def score(self, arm: Weights) -> Score:
+        if arm not in self._known:
+            self._known = {
+                **dict(list(self._known.items())[-len(self.weighting.arms) :]),
+                arm: self._score(arm),
+            }
+        return self._known[arm]
+
+    def _score(self, arm: Weights) -> Score:
+        y, population = self.y[arm.rows], arm.population
+        if self.model is None or not (arm.is_reweighted or self.everywhere):
+            if arm.is_normalised:
+                return Score(y)
+            # Signed weights reach their total only to the solver's precision, which a large mean would
+            # magnify.
+            return Score(y - y.mean(), population.apply(lambda table, rows: np.full(len(rows), y.mean())))
+        predict, held = self.model.predict, self.weighting.as_modelled
+        explained = predict(arm.arm, held(arm.design.covariates), arm.rows, self.own_rows)
+        imputed = population.apply(
+            lambda table, rows: predict(arm.arm, held(table), rows, self.own_rows and population.internal)
+        )
+        return Score(y - explained, imputed, explained)
+
+    def solve(self, arms: Sequence[Weights]) -> Array:
+        return np.array([arm.unit * self.score(arm).total(arm) for arm in arms])
+
+    def scores(self, theta: Array, arms: Sequence[Weights], at: int) -> dict[int, Score]:
+        return {at: self.score(arms[at])}
+
+    def jacobian(self, theta: Array, arms: Sequence[Weights], spread: Array) -> Array:
+        return np.diag([-1 / arm.unit for arm in arms])
+
+
+@dataclass
+class ArmQuantiles(Moment):
+    """Each arm's quantile, at which the share of outcomes at or below it is `level`."""
+
+    weighting: Weighting
+    y: Array
+    level: float
+    #: Fits an outcome model to another outcome, or gives None.
+    modelled: Callable[[Array], OutcomeModel | None]
+    everywhere: bool = False
+    _shares: dict[int | None, ArmMeans] = field(default_factory=dict)
+
+    def _below(self, arm: Weights) -> Score:
+        """Of being at or below the arm's weighted quantile. A refit keeps the first quantile, and its
+        model."""
+        if arm.arm not in self._shares:
+            below = (self.y <= self._quantile(arm, self.level)).astype(float)
+            self._shares[arm.arm] = ArmMeans(self.weighting, below, self.modelled(below), self.everywhere)
+        return self._shares[arm.arm].score(arm)
+
+    def _level(self, arm: Weights) -> float:
+        """The level to read off the weighted distribution, after any correction by the model."""
+        score = self._below(arm)
+        return self.level - (
+            0.0 if score.explained is None else replace(score, values=-score.explained).total(arm)
+        )
+
+    def _quantile(self, arm: Weights, level: float) -> float:
+        """The least outcome at which the weighted share reaches `level`. The weights may be negative."""
+        y = self.y[arm.rows]
+        order = np.argsort(y)
+        reached = np.maximum.accumulate(np.cumsum(arm.values[order]))
+        return float(y[order[min(int(np.searchsorted(reached, level - 1e-12)), len(y) - 1)]])
+
+    def solve(self, arms: Sequence[Weights]) -> Array:
+        return np.array([self._quantile(arm, self._level(arm)) for arm in arms])
+
+    def scores(self, theta: Array, arms: Sequence[Weights], at: int) -> dict[int, Score]:
+        return {at: self._below(arms[at])}
+
+    def jacobian(self, theta: Array, arms: Sequence[Weights], spread: Array) -> Array:
+        """The density, as the rise of the distribution function across its own interval (Woodruff, 1952)."""
+        densities = []
+        for arm, error in zip(arms, spread, strict=True):
+            window = _DENSITY_WINDOW * max(error, 1 / len(arm.rows))
+            ends = np.clip(self._level(arm) + np.array([-window, window]), 0.0, 1.0)
+            low, high = (self._quantile(arm, end) for end in ends)
+            densities.append(max(ends[1] - ends[0], 1e-12) / max(high - low, 1e-150))
+        return np.diag(densities)
+
+
+@dataclass
+class Slope(Moment):
+    """The weighted least-squares slope of the outcome on a dose, times the change in dose."""
+
+    weighting: SlopeWeighting
+    y: Array
+    model: OutcomeModel | None = None
+    own_rows: bool = True
+
+    def centred(self, arm: Weights) -> tuple[Array, Array]:
+        """The doses, in units of the change, and the outcomes. Any function of the covariates may go
+        first."""
+        sample, y = self.weighting.sample, self.y[arm.rows]
+        doses = np.asarray(sample.doses)[arm.rows]
+        if self.model is not None:
+            y = y - self.model.predict(
+                None, sample.covariates.with_treatment(doses.mean()), arm.rows, self.own_rows
+            )
+        if not self.weighting.change:
+            raise ValueError("treatment_value and control_value are the same. Give two different doses.")
+        return arm.centred(doses) / self.weighting.change, arm.centred(y)
+
+    def solve(self, arms: Sequence[Weights]) -> Array:
+        doses, y = self.centred(arms[0])
+        return np.array([(arms[0].values * doses) @ y / (arms[0].values @ doses**2)])
+
+    def scores(self, theta: Array, arms: Sequence[Weights], at: int) -> dict[int, Score]:
+        doses, y = self.centred(arms[0])
+        return {0: Score(doses * (y - theta[0] * doses))}
+
+    def jacobian(self, theta: Array, arms: Sequence[Weights], spread: Array) -> Array:
+        doses = np.asarray(self.weighting.sample.doses)[arms[0].rows]
+        return np.array([[-arms[0].values @ (arms[0].centred(doses) / self.weighting.change) ** 2]])

@@ -1,0 +1,113 @@
+"""Effects that are functions of others: ratios, quotients, sums and products."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+from scipy.special import stdtr
+
+from ..errors import DataError
+from .effect import NORMAL_DOF, Effect, rescaled_title
+from .estimates import Estimates
+
+
+class _Asymmetric(Effect):
+    """An effect whose interval is not symmetric, so that rescaling must carry its ends along."""
+
+    def _rescaled(self, scale: float, shift: float) -> Effect:
+        return _Rescaled(self, scale, shift) if scale else Effect(Estimates(np.array([shift])))
+
+
+class _Rescaled(_Asymmetric):
+    def __init__(self, base: Effect, scale: float, shift: float) -> None:
+        super().__init__(
+            base.natural.transform(scale * base.value + shift, scale), rescaled_title(base, scale, shift)
+        )
+        self.base, self.scale, self.shift = base, scale, shift
+        self.null = 0.0 if shift else scale * base.null
+
+    def _p_value(self, null: float) -> float:
+        return self.base._p_value((null - self.shift) / self.scale)
+
+    def conf_int(self, level: float = 0.95) -> tuple[float, float]:
+        low, high = sorted(self.scale * end + self.shift for end in self.base.conf_int(level))
+        return low, high
+
+
+class Ratio(_Asymmetric):
+    """A risk ratio or an odds ratio. Its interval is symmetric in its logarithm, and no effect is one."""
+
+    null = 1.0
+
+    @cached_property
+    def natural(self) -> Estimates:
+        return self.estimates.each(np.exp, np.exp)
+
+    def _p_value(self, null: float) -> float:
+        return self._tail(abs(np.log(self.value / null))) if null > 0 else 0.0
+
+    def conf_int(self, level: float = 0.95) -> tuple[float, float]:
+        factor = np.exp(self._half_width(level))
+        return float(self.value / factor), float(self.value * factor)
+
+
+class Quotient(_Asymmetric):
+    """DOC Quotient"""
+
+    def __init__(
+        self, numerator: Effect, denominator: Effect, title: str, details: Mapping[str, str] | None = None
+    ) -> None:
+        self.pair = Estimates.join([numerator.natural, denominator.natural])
+        top, bottom = self.pair.values
+        if bottom == 0:
+            raise DataError("The denominator is zero, so there is no quotient.")
+        super().__init__(self.pair.transform(top / bottom, [1 / bottom, -top / bottom**2]), title, details)
+
+    @property
+    def dof(self) -> float:
+        """The fewer of the numerator's and the denominator's degrees of freedom."""
+        return float(self.pair.dof.min())
+
+    def _p_value(self, null: float) -> float:
+        difference = self.pair.contrast([1.0, -null])
+        error = np.sqrt(difference.cov()[0, 0].clip(min=1e-300))
+        return float(2 * stdtr(min(self.dof, NORMAL_DOF), -abs(difference.values[0]) / error))
+
+    def conf_set(self, level: float = 0.95) -> list[tuple[float, float]]:
+        """DOC conf_set"""
+        values = self.pair.values
+        (c, b), (_, a) = np.outer(values, values) - self._critical(level) ** 2 * self.pair.cov()
+        if a <= 0 and (a == 0 or b * b <= a * c):
+            return [(-np.inf, np.inf)]
+        low, high = sorted(float((b + sign * np.sqrt(max(b * b - a * c, 0.0))) / a) for sign in (-1, 1))
+        return [(low, high)] if a > 0 else [(-np.inf, low), (high, np.inf)]
+
+    def conf_int(self, level: float = 0.95) -> tuple[float, float]:
+        """The shortest interval that holds `conf_set`. It is unbounded when the denominator may be zero."""
+        pieces = self.conf_set(level)
+        return pieces[0][0], pieces[-1][1]
+
+
+def combined(one: Effect, operator: str, other: Effect) -> Effect:
+    title = f"({one.title}) {operator} ({other.title})"
+    if isinstance(one, Ratio) and isinstance(other, Ratio) and operator in "×/":
+        result: Effect = Ratio(
+            Estimates.join([one.estimates, other.estimates]).contrast(
+                [1.0, 1.0 if operator == "×" else -1.0]
+            ),
+            title,
+        )
+    elif operator == "/":
+        result = Quotient(bounded(one), bounded(other), title)
+    else:
+        pair, a, b = Estimates.join([bounded(one).natural, bounded(other).natural]), one.value, other.value
+        value, slopes = {"+": (a + b, [1.0, 1.0]), "−": (a - b, [1.0, -1.0]), "×": (a * b, [b, a])}[operator]
+        result = Effect(pair.transform(value, slopes), title)
+    _ = result.std_error  # Effects that cannot be combined are refused now.
+    return result
+
+
+def bounded(effect: Effect) -> Effect:
+    if isinstance(effect, _Asymmetric) and not np.isfinite(effect.conf_int()).all():
+        raise ValueError(f"{effect.title} has no bounded interval, so no combination with it has one either.")
+    return effect

@@ -1,0 +1,162 @@
+"""Estimates with their joint uncertainty. Any smooth function of them is another."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._types import Array
+from .influence import Influence, covariance
+
+
+@dataclass(frozen=True)
+class Part:
+    """One arm's share of a sampling covariance, which is itself estimated on few degrees of freedom."""
+
+    #: Equal for parts that rest on the same residuals.
+    key: Hashable
+    covariance: Array
+    dof: float
+
+
+@dataclass(frozen=True, eq=False)
+class Errors:
+    """The errors of some estimates that were made together."""
+
+    #: None once they have been saved.
+    influence: Influence | None
+    #: The covariance that the influence values give.
+    sampling: Array
+    #: The bias that is estimated, and the covariance of what bias may be left.
+    bias: Array
+    bias_variance: Array
+    parts: Sequence[Part] = ()
+    #: A limit on the degrees of freedom, such as the number of clusters less one.
+    most_dof: float = np.inf
+
+    @classmethod
+    def of(
+        cls,
+        influence: Influence,
+        bias: Array | None = None,
+        bias_variance: Array | None = None,
+        parts: Sequence[Part] = (),
+    ) -> "Errors":
+        sampling, clusters = covariance([influence]), influence.clusters
+        return cls(
+            influence,
+            sampling,
+            np.zeros(len(sampling)) if bias is None else bias,
+            np.zeros_like(sampling) if bias_variance is None else bias_variance,
+            parts,
+            clusters.count - 1 if clusters else np.inf,
+        )
+
+    def mapped(self, matrix: Array) -> "Errors":
+        """For the combinations of the estimates that the rows of `matrix` give."""
+        return Errors(
+            self.influence and self.influence.mapped(matrix),
+            matrix @ self.sampling @ matrix.T,
+            matrix @ self.bias,
+            matrix @ self.bias_variance @ matrix.T,
+            [replace(part, covariance=matrix @ part.covariance @ matrix.T) for part in self.parts],
+            self.most_dof,
+        )
+
+    def rows(self) -> Influence:
+        if self.influence is None:
+            raise ValueError(
+                "This needs the rows behind the estimates, and a saved result keeps only its "
+                "numbers. Combine "
+                "effects before saving them, or save the fit."
+            )
+        return self.influence
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    values: Array
+    #: The derivatives of `values` in the estimates that each set of errors belongs to.
+    terms: Mapping[Errors, Array] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, values: Array, errors: Errors) -> "Estimates":
+        return cls(values, {errors: np.eye(len(values))})
+
+    @classmethod
+    def join(cls, several: Sequence["Estimates"]) -> "Estimates":
+        values, start = np.concatenate([each.values for each in several]), 0
+        terms: dict[Errors, Array] = {}
+        for each in several:
+            for errors, jacobian in each.terms.items():
+                whole = terms.setdefault(errors, np.zeros((len(values), jacobian.shape[1])))
+                whole[start : start + len(jacobian)] = jacobian
+            start += len(each.values)
+        return cls(values, terms)
+
+    def transform(self, values: Any, jacobian: Any) -> "Estimates":
+        """Functions of these estimates that have these values and derivatives: the delta method."""
+        terms = {errors: np.atleast_2d(jacobian) @ own for errors, own in self.terms.items()}
+        return Estimates(np.atleast_1d(np.asarray(values, dtype=float)), terms)
+
+    def contrast(self, matrix: Any) -> "Estimates":
+        return self.transform(np.asarray(matrix) @ self.values, matrix)
+
+    def each(self, function: Callable[[Array], Array], derivative: Callable[[Array], Array]) -> "Estimates":
+        return self.transform(function(self.values), np.diag(derivative(self.values)))
+
+    def __getitem__(self, position: int) -> "Estimates":
+        terms = {errors: own[[position]] for errors, own in self.terms.items() if own[position].any()}
+        return Estimates(self.values[[position]], terms)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def errors(self) -> Errors:
+        """Their own errors, with no rows."""
+        mapped = [replace(errors, influence=None).mapped(own) for errors, own in self.terms.items()]
+        nothing = np.zeros((len(self), len(self)))
+        sampling = sum((each.sampling for each in mapped), nothing)
+        if len(mapped) > 1:
+            jacobian = np.hstack(list(self.terms.values()))
+            sampling = jacobian @ covariance([errors.rows() for errors in self.terms]) @ jacobian.T
+        return Errors(
+            None,
+            sampling,
+            sum((each.bias for each in mapped), nothing[0]),
+            sum((each.bias_variance for each in mapped), nothing),
+            [part for each in mapped for part in each.parts],
+            min((each.most_dof for each in mapped), default=np.inf),
+        )
+
+    @property
+    def variance(self) -> Array:
+        """Of each estimate, about its estimated bias."""
+        return (self.errors.sampling + self.errors.bias_variance).diagonal().clip(min=0.0)
+
+    def cov(self) -> Array:
+        """The mean products of their errors, bias included."""
+        errors = self.errors
+        return errors.sampling + errors.bias_variance + np.outer(errors.bias, errors.bias)
+
+    @cached_property
+    def dof(self) -> Array:
+        """Welch's (1947) and Satterthwaite's (1946) degrees of freedom, over the arms."""
+        errors, shares, dofs = self.errors, {}, {}  # type: ignore[var-annotated]
+        for part in errors.parts:
+            shares[part.key] = shares.get(part.key, 0.0) + part.covariance.diagonal().clip(min=0.0)
+            dofs[part.key] = min(dofs.get(part.key, np.inf), part.dof)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            scale = errors.sampling.diagonal() / sum(shares.values(), 0.0) / self.variance
+            denominator = sum(((scale * shares[key]) ** 2 / dofs[key] for key in shares), np.zeros(len(self)))
+            return np.fmin(1 / denominator, errors.most_dof)
+
+    def influences(self) -> list[Influence]:
+        return [errors.rows().mapped(own) for errors, own in self.terms.items()]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """People share results, so only the numbers are saved."""
+        return Estimates.of, (self.values, self.errors)

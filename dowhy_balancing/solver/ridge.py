@@ -1,0 +1,93 @@
+"""Weighted least squares with a ridge for each block of columns, tuned by marginal likelihood."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._types import Array
+from ..partitions import rowwise, summed
+from .concentration import effective_size
+from .loss import gram
+
+
+@dataclass(frozen=True)
+class RidgeFit:
+    coefficients: Array
+    ridge: Array
+    #: The inverse of the penalised Gram matrix. Times `noise`, the coefficients' posterior covariance.
+    inverse: Array
+    noise: float
+    #: The row weights, scaled to sum to their effective size.
+    weights: Array
+    #: The effective number of parameters.
+    parameters: float
+
+    def leverage(self, matrix: Array, rows: Array) -> Array:
+        return (self.weights[rows] * _quadratic_form(matrix[rows], self.inverse)).clip(0.0, 1.0)
+
+
+@rowwise(keep=True)
+def _quadratic_form(block: Array, inverse: Array) -> Array:
+    return np.einsum("ij,ij->i", block @ inverse, block)
+
+
+@summed
+def _normal_equations(matrix: Array, ys: list[Array], weights: Array) -> tuple[Array, Array, Array]:
+    moments = np.array([(weights * y) @ matrix for y in ys])
+    return gram(matrix, weights), moments, np.array([weights @ y**2 for y in ys])
+
+
+def fit_ridge(matrix: Array, y: Array, weights: Array, shrunk: Sequence[Array]) -> RidgeFit:
+    """Regress `y` on `matrix`, shrinking each group of columns in `shrunk` as far as the data say.
+
+    The penalties follow MacKay's fixed point, which needs only the Gram matrix. Column 0 is constant.
+    """
+    return fit_ridges(matrix, [y], weights, shrunk)[0]
+
+
+def fit_ridges(matrix: Array, ys: Sequence[Array], weights: Array, shrunk: Sequence[Array]) -> list[RidgeFit]:
+    """The same for several responses, from one Gram matrix."""
+    size = effective_size(weights)
+    weights = weights * (size / weights.sum())
+    levels = [weights @ y / size for y in ys]
+    centred = [y - level for y, level in zip(ys, levels, strict=True)]
+    products, moments, totals = _normal_equations(matrix, centred, weights)
+    return [
+        _tuned(products, *each, weights, size, shrunk) for each in zip(moments, totals, levels, strict=True)
+    ]
+
+
+def _tuned(
+    products: Array,
+    moments: Array,
+    total: float,
+    level: float,
+    weights: Array,
+    size: float,
+    shrunk: Sequence[Array],
+) -> RidgeFit:
+    # The floor only settles collinear columns.
+    floor = 1e-9 * size
+    ridge = np.full(len(moments), floor)
+    for columns in shrunk:
+        ridge[columns] = 1.0
+    for rounds_left in reversed(range(12)):
+        inverse = np.linalg.inv(products + np.diag(ridge))
+        coefficients = inverse @ moments
+        coefficients += inverse @ (moments - products @ coefficients - ridge * coefficients)
+        used = 1 - ridge * inverse.diagonal()
+        residual = max(total - coefficients @ (2 * moments - products @ coefficients), 0.0)
+        noise = residual / max(size - used.sum(), 1.0)
+        change, proposed = 0.0, ridge.copy()
+        for columns in shrunk:
+            energy = coefficients[columns] @ coefficients[columns]
+            best = np.clip(noise * used[columns].sum() / max(energy, 1e-300), 1e3 * floor, 1e4 * size)
+            if used[columns].sum() > 0.05 or best < ridge[columns[0]]:
+                change = max(change, abs(np.log(best / ridge[columns[0]])))
+            proposed[columns] = best
+        if change < 0.3 or not rounds_left:
+            break
+        ridge = proposed
+    coefficients[0] += level
+    return RidgeFit(coefficients, ridge, inverse, noise, weights, used.sum())

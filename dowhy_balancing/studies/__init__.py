@@ -1,0 +1,1 @@
+"""Kinds of study that are built from weights and moments."""
