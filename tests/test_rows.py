@@ -222,7 +222,11 @@ def test_riesz_dml_reads_modifiers_by_name():
     learner = RieszDML(LinearRegression(), "entropy").fit(
         data["y"], data["t"], X=data[["a", "m"]], W=data[["b"]]
     )
-    for method in (learner.effect, learner.effect_interval, learner.const_marginal_effect, learner.ate):
+    names = "effect effect_interval const_marginal_effect const_marginal_effect_interval ate ate_interval"
+    for method in [
+        *map(learner.__getattribute__, names.split()),
+        lambda X: learner.marginal_effect_interval(1, X),
+    ]:
         np.testing.assert_array_equal(method(data[["m", "a"]]), method(data[["a", "m"]]))
 
 

@@ -263,8 +263,19 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
         return super()._expand_treatments(self._in_order(X), *Ts, **options)
 
     def _use_inference_method(self, name: str, *arguments: Any, **options: Any) -> Any:
-        options = {key: self._in_order(each) for key, each in options.items()}
         return super()._use_inference_method(name, *map(self._in_order, arguments), **options)
+
+    def effect_interval(self, X: Any = None, **options: Any) -> Any:
+        return super().effect_interval(self._in_order(X), **options)
+
+    def effect_inference(self, X: Any = None, **options: Any) -> Any:
+        return super().effect_inference(self._in_order(X), **options)
+
+    def const_marginal_effect_interval(self, X: Any = None, **options: Any) -> Any:
+        return super().const_marginal_effect_interval(self._in_order(X), **options)
+
+    def const_marginal_effect_inference(self, X: Any = None) -> Any:
+        return super().const_marginal_effect_inference(self._in_order(X))
 
     def effect(self, X: Any = None, *, T0: Any = 0, T1: Any = 1) -> Any:
         return super().effect(self._in_order(X), T0=T0, T1=T1)

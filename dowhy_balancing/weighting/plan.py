@@ -57,7 +57,7 @@ class Plan:
         if self.estimand.is_overlap:
             return "overlap"
         if self.recipe.method.coupling == "distance" and (
-            len(self.terms) != 2 or not self.estimand.is_average
+            len(self.sample.arms) != 2 or not self.estimand.is_average
         ):
             return None
         return self.recipe.method.coupling if self.focal is None else None

@@ -148,7 +148,7 @@ def test_a_quotient_has_fiellers_interval():
     top, bottom = sandwich(), sandwich(y="other")
     for end in (top / bottom).conf_int():
         assert (top - end * bottom).p_value == pytest.approx(0.05)
-    weak = top / sandwich(y="m")
+    weak = top / sandwich(DATA.assign(y=np.random.default_rng(1).normal(size=900)))
     assert weak.conf_int() == (-np.inf, np.inf)
     with pytest.raises(ValueError, match="no bounded interval"):
         weak + top

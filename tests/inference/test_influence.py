@@ -23,7 +23,8 @@ CASES = {
     "overlap": ("entropy", "ato", T, {}),
     "three arms": ("entropy", "atc", THREE, {}),
     "slope": ("entropy", "ate", DOSE, {}),
-    "signed": ("regression", e.DoseShift(0.2), DOSE, {}),
+    # Not a dose, whose knots move with the sampling weights.
+    "signed": ("regression", e.LinearFunctional(lambda m, X, t: (X["age"] - 40) / 9 * m(X, 1)), T, {}),
     "policy": ("entropy", e.PolicyValue(lambda X: X["age"] > 40), T, {}),
     "tilted": ("entropy", e.TargetPopulation(means={"age": 43}), T, {}),
     "outside": ("entropy", OTHERS, T, {}),
