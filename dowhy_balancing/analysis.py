@@ -23,7 +23,36 @@ from .weighting.weighting import Weighting
 
 
 class Analysis:
-    """DOC Analysis"""
+    """One outcome under a fit's weights, as `BalancingWeights.analyse` returns it.
+
+    Any outcome model is fitted at once. The interval waits until `effect` is read, so `value` alone
+    is cheap. Unlike an `Effect`, an analysis keeps its rows when it is pickled.
+
+    Attributes
+    ----------
+    value : float
+        The estimate.
+    effect : Effect
+        The estimate with its interval.
+    unadjusted : float
+        The same contrast with no balancing.
+    null : float
+        The value that the estimand would have if the treatment did nothing.
+    n_capped : int
+        How many cross-fitted weights were capped at the largest of their fit.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import BalancingWeights
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+    >>> analysis = BalancingWeights("entropy").fit(X, t).analyse(y, variance="sandwich")
+    >>> round(analysis.value), analysis.effect.p_value < 0.05
+    (2, True)
+    """
 
     def __init__(
         self, weighting: Weighting, y: Any, options: Options, received: Any = None, imputes: bool = False
@@ -75,11 +104,59 @@ class Analysis:
         return self._estimate
 
     def by(self, groups: Any, bins: int = 5) -> Effects:
-        """DOC Analysis.by"""
+        """Estimate the effect within each subgroup, refitting the weights and any outcome model.
+
+        Parameters
+        ----------
+        groups
+            A column, or a frame whose combinations of values are the subgroups.
+        bins
+            A numeric column with more values than this is cut into so many quantile bins.
+
+        Returns
+        -------
+        Effects
+            By subgroup. One that cannot be balanced is in `failures`, with the reason.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import BalancingWeights
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> analysis = BalancingWeights("entropy").fit(X, t).analyse(y, variance="sandwich")
+        >>> len(analysis.by(X[:, 1], bins=2))
+        2
+        """
         return subgroup_effects(self._weighting, self._y, self._plain("effects by subgroup"), groups, bins)
 
     def comparing(self, treatment_value: Hashable, control_value: Hashable) -> "Analysis":
-        """DOC Analysis.comparing"""
+        """Compare two other treatments, under the same weights and outcome model.
+
+        Parameters
+        ----------
+        treatment_value, control_value
+            The two arms, or the two doses.
+
+        Returns
+        -------
+        Analysis
+            A new analysis, in the same target population.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import BalancingWeights
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = rng.integers(3, size=400)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> analysis = BalancingWeights("entropy").fit(X, t).analyse(y, variance="sandwich")
+        >>> round(analysis.comparing(2, 0).value)
+        4
+        """
         if not self._weighting.estimand.compares:
             raise ValueError(f"The {self._weighting.estimand.name} compares no two treatments.")
         other = copy.copy(self)
@@ -88,7 +165,38 @@ class Analysis:
         return other
 
     def scores(self, X: Any = None, t: Any = None, y: Any = None) -> pd.DataFrame:
-        """DOC Analysis.scores"""
+        """Compute each row's score ψ = h(m) + α (y − m), for Riesz representer α and regression m.
+
+        With an outcome model, these are the doubly robust pseudo-outcomes. A ratio and a complier
+        effect have none.
+
+        Parameters
+        ----------
+        X, t, y
+            New rows to score, given together. By default, the rows of the fit.
+
+        Returns
+        -------
+        DataFrame
+            `scores`, whose weighted mean over the rows of the fit is the estimate; and `mass`, how
+            much each row counts in the target. The mean score at x is `mass` times the effect at x.
+
+        References
+        ----------
+        Robins, Rotnitzky and Zhao (1994).
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import BalancingWeights
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> analysis = BalancingWeights("entropy").fit(X, t).analyse(y, variance="sandwich")
+        >>> bool(np.isclose(analysis.scores()["scores"].mean(), analysis.value))
+        True
+        """
         estimate = self._mean("score for each row")
         if X is not None:
             return pd.DataFrame(vars(new_row_scores(estimate, X, t, y)), getattr(X, "index", None))
@@ -98,7 +206,35 @@ class Analysis:
         )
 
     def project(self, features: Any = None) -> Projection:
-        """DOC Analysis.project"""
+        """Find the best linear approximation to the effect, by regressing `scores` on `features`.
+
+        Parameters
+        ----------
+        features
+            A frame, a Series or a matrix of numbers, with a row for each row of the fit. A constant
+            is always added, and by default is the only term.
+
+        Returns
+        -------
+        Projection
+            The coefficients, and their intervals.
+
+        References
+        ----------
+        Semenova and Chernozhukov (2021).
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import BalancingWeights
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> analysis = BalancingWeights("entropy").fit(X, t).analyse(y, variance="sandwich")
+        >>> analysis.project(X[:, :2]).coefficients.shape
+        (3,)
+        """
         estimate = self._mean("linear approximation")
         sample, columns = (
             estimate.weighting.sample,

@@ -134,7 +134,52 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         relax: bool = False,
         warm_start: "BalancingWeights | None" = None,
     ) -> "BalancingWeights":
-        """DOC fit"""
+        """Find the weights for covariates `X` and treatment `t`.
+
+        Parameters
+        ----------
+        X
+            The covariates: a frame, an array, a sparse matrix or a Dask collection. A frame may
+            have categories and gaps.
+        t
+            Each row's arm or dose.
+        sample_weight
+            Sampling weights, which define the population.
+        base_weight
+            Positive weights, such as inverse propensities, from which dispersion is measured. They
+            do not change the population.
+        outcomes
+            Outcomes whose gaps to allow for now, as `missing` says, which saves `effect` a refit.
+            Only which of their values are missing is used.
+        relax
+            Whether to take the closest balance, with a `BalanceWarning`, in place of an error.
+        warm_start
+            An earlier fit, whose solution the solver starts from. Its weights are kept if the data
+            and the settings are the same.
+
+        Returns
+        -------
+        BalancingWeights
+            This estimator, fitted.
+
+        Raises
+        ------
+        DataError
+            If the input cannot be read as it stands.
+        BalanceError
+            If no acceptable weights exist.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import BalancingWeights
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> fit = BalancingWeights("entropy").fit(X, t)
+        >>> fit.weights_.shape, round(float(fit.weights_[t == 1].mean()), 6)
+        ((400,), 1.0)
+        """
         for stale in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, stale)
         asked = _Settings(resolve_target(self.target), self._recipe(), self.missing)
@@ -234,7 +279,57 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> Any:
-        """DOC effect"""
+        """Estimate the target for the outcome `y`, with an interval.
+
+        Parameters
+        ----------
+        y
+            The outcome of each row of the fit, or a frame of several outcomes.
+        outcome_model
+            None for the weighted estimate. "auto", or a scikit-learn regressor or classifier, for
+            the augmented estimate, which is cross-fitted.
+        cluster
+            A label for each row. Rows with the same label may be dependent.
+        variance
+            "auto" corrects for a small effective sample and for remaining imbalance. "sandwich" is
+            plain M-estimation. "bootstrap" refits the weights on resamples.
+        scale
+            "difference", "risk_ratio" or "odds_ratio".
+        scope
+            Whose effect the interval covers: that of the "population" that the rows come from, or
+            that of the "sample" at hand, given its covariates.
+        folds, repeats
+            The number of folds for the outcome model, or each row's fold; and how many random
+            splits to average over.
+        cross_fit_weights
+            Whether each row's weight also comes from the other folds. It needs an outcome model.
+        draws
+            The number of bootstrap resamples.
+        random_state, n_jobs
+            The seed of the folds and the bootstrap, and joblib's workers for both.
+
+        Returns
+        -------
+        Effect or Effects
+            `Effects` for several outcomes, or for a dose-response curve.
+
+        References
+        ----------
+        Ben-Michael, Feller, Hirshberg and Zubizarreta (2021), equation 9, for the augmented
+        estimate.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import BalancingWeights
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> fit = BalancingWeights("entropy").fit(X, t)
+        >>> round(fit.effect(y, variance="sandwich").value)
+        2
+        """
         options = {
             "outcome_model": outcome_model,
             "cluster": cluster,
@@ -271,7 +366,35 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         return Effects("Dose-response curve" + of_whom(weighting), ["dose"], curve)
 
     def analyse(self, y: Any, received: Any = None, **options: Any) -> Analysis:
-        """DOC analyse"""
+        """Pair one outcome with these weights, leaving the interval until it is asked for.
+
+        Parameters
+        ----------
+        y
+            The outcome of each row of the fit.
+        received
+            The treatment that each row took, if the weights were fitted with an instrument as `t`.
+            The analysis is then of the effect on compliers.
+        **options
+            The keywords of `effect`.
+
+        Returns
+        -------
+        Analysis
+            The estimate, from which subgroups, other contrasts and projections follow.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import BalancingWeights
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> analysis = BalancingWeights("entropy").fit(X, t).analyse(y, variance="sandwich")
+        >>> round(analysis.value), round(analysis.unadjusted)
+        (2, 3)
+        """
         check_is_fitted(self, "weights_")
         outcomes = {"outcome": y} if received is None else {"outcome": y, "treatment": received}
         self._sample.check_rows(**outcomes)
@@ -281,23 +404,128 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         return Analysis(fit._weighting(), y, read, received, imputes)
 
     def effect_by(self, y: Any, by: Any, bins: int = 5, **options: Any) -> Effects:
-        """DOC effect_by"""
+        """Estimate the effect within each subgroup, with weights fitted afresh in each.
+
+        Parameters
+        ----------
+        y
+            The outcome of each row of the fit.
+        by
+            A column, or a frame whose combinations of values are the subgroups.
+        bins
+            A numeric column with more values than this is cut into so many quantile bins.
+        **options
+            The keywords of `effect`.
+
+        Returns
+        -------
+        Effects
+            By subgroup. One that cannot be balanced is in `failures`, with the reason.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import BalancingWeights
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> fit = BalancingWeights("entropy").fit(X, t)
+        >>> effects = fit.effect_by(y, np.where(X[:, 1] > 0, "high", "low"), variance="sandwich")
+        >>> sorted(effects), round(effects["low"].value)
+        (['high', 'low'], 2)
+        """
         self._single("effect_by").sample.check_rows(outcome=y, subgroup=by)
         return self.analyse(y, **options).by(by, bins)
 
     def complier_effect(self, y: Any, received: Any, **options: Any) -> Effect:
-        """DOC complier_effect"""
+        """Estimate the local average treatment effect, from a fit with an instrument as `t`.
+
+        Parameters
+        ----------
+        y
+            The outcome of each row of the fit.
+        received
+            The treatment that each row took, as a number.
+        **options
+            The keywords of `effect`, other than `scale` and ``variance="bootstrap"``.
+
+        Returns
+        -------
+        ComplierEffect
+            The instrument's effect on `y`, over its effect on `received`.
+
+        References
+        ----------
+        Imbens and Angrist (1994).
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import BalancingWeights
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> offered = rng.integers(2, size=400)
+        >>> received = offered * (rng.random(400) < 0.8)
+        >>> y = 2 * received + X[:, 0] + rng.normal(size=400)
+        >>> fit = BalancingWeights("entropy").fit(X, offered)
+        >>> round(fit.complier_effect(y, received, variance="sandwich").value)
+        2
+        """
         return self.analyse(y, received, **options).effect
 
     def contrasts(self, y: Any, **options: Any) -> Effects:
-        """DOC contrasts"""
+        """Compare every pair of arms, under one set of weights and in one target population.
+
+        Parameters
+        ----------
+        y
+            The outcome of each row of the fit.
+        **options
+            The keywords of `effect`.
+
+        Returns
+        -------
+        Effects
+            Each arm against each earlier one, by the pair (treatment, control).
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import BalancingWeights
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = rng.integers(3, size=400)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> fit = BalancingWeights("entropy").fit(X, t)
+        >>> pairs = fit.contrasts(y, variance="sandwich")
+        >>> len(pairs), round(pairs[2, 0].value)
+        (3, 4)
+        """
         weighting, scale = self._weighting(), options.get("scale", "difference")
         if not (weighting.compares and weighting.by_arm):
             raise ValueError(f"The {weighting.estimand.name} of this treatment has no arms to compare.")
         return pairwise(self.analyse(y, **options).effect.arms, scale)
 
     def summary(self) -> Summary:
-        """The effective sample sizes and the worst imbalance, as text."""
+        """Report the effective sample sizes and the worst imbalance.
+
+        Returns
+        -------
+        Summary
+            A string, which shows as a table in a notebook.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import BalancingWeights
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> fit = BalancingWeights("entropy").fit(X, t)
+        >>> "entropy" in fit.summary()
+        True
+        """
         weighting = self._weighting()
         return Summary.of(title(weighting), details(weighting))
 
@@ -318,10 +546,33 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         tolerances: Sequence[float] | Array | int | None = None,
         penalties: Sequence[float] | Array | int | None = None,
     ) -> pd.DataFrame:
-        """Imbalance and effective sample sizes over a range of tolerances or of penalties, loosest first.
+        """Trace imbalance and effective sample size over a range of tolerances or of penalties.
 
-        Give either as values or as a number of steps. The default is 100 steps of whichever the method
-        uses. The frame ends where balance can no longer be had. This estimator is left as it is.
+        This estimator need not be fitted, and is left as it is.
+
+        Parameters
+        ----------
+        X, t, sample_weight
+            As in `fit`.
+        tolerances, penalties
+            One or the other, as values or as a number of steps. The default is 100 steps of
+            whichever the method uses.
+
+        Returns
+        -------
+        DataFrame
+            A row for each value, loosest first, ending where balance can no longer be had.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import BalancingWeights
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> path = BalancingWeights("entropy").path(X, t, tolerances=[0.1, 0.01])
+        >>> list(path)
+        ['tolerance', 'max_smd', 'rms_smd', 'ess_treated', 'ess_control']
         """
         if tolerances is not None and penalties is not None:
             raise ValueError("A path runs over tolerances or over penalties. Give only one.")
@@ -335,9 +586,36 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         return trace_path(sample, resolve_target(self.target), recipe, 100 if values is None else values)
 
     def residual_penalty(self, X: Any, t: Any, y: Any, sample_weight: Any = None) -> float:
-        """Section 7.3's σ² for the means: the residual variance, with y scaled so its slopes have length one.
+        """Choose a penalty σ² for the means, from a ridge regression of the outcome in each arm.
 
-        Unlike `penalty="auto"`, this looks at the outcome.
+        Unlike ``penalty="auto"``, this looks at the outcome. This estimator is left as it is.
+
+        Parameters
+        ----------
+        X, t, sample_weight
+            As in `fit`.
+        y
+            The outcome.
+
+        Returns
+        -------
+        float
+            The residual variance, with `y` scaled so that its slopes have length one.
+
+        References
+        ----------
+        Ben-Michael, Feller, Hirshberg and Zubizarreta (2021), section 7.3.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import BalancingWeights
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> round(BalancingWeights("minimax").residual_penalty(X, t, y))
+        1
         """
         sample = self._read(X, t, sample_weight)
         if self.missing != "raise" and (gaps := sample.lacking(y)).any():

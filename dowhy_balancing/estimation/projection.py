@@ -19,7 +19,37 @@ from .scores import row_scores
 
 
 class Projection:
-    """DOC Projection"""
+    """The best linear approximation to a varying effect, as `Analysis.project` returns it.
+
+    The coefficients β solve Σ φ (ψ − d φ·β) = 0, for each row's features φ, score ψ and mass d.
+
+    Attributes
+    ----------
+    coefficients : ndarray
+        The intercept, and then a slope for each feature.
+    centre : ndarray
+        The mean of each term in the target population, starting with the constant's one.
+    effects : Effects
+        The coefficients by name, with their intervals and covariance.
+
+    References
+    ----------
+    Semenova and Chernozhukov (2021).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from dowhy_balancing import BalancingWeights
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+    >>> analysis = BalancingWeights("entropy").fit(X, t).analyse(y, variance="sandwich")
+    >>> projection = analysis.project(pd.DataFrame({"age": X[:, 1]}))
+    >>> list(projection.effects)
+    ['Intercept', 'age']
+    """
 
     def __init__(self, estimate: Estimate, features: Array, names: Sequence[Hashable]) -> None:
         """The first of `features` is the constant."""

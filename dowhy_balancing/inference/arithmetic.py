@@ -35,7 +35,28 @@ class _Rescaled(_Asymmetric):
 
 
 class Ratio(_Asymmetric):
-    """A risk ratio or an odds ratio. Its interval is symmetric in its logarithm, and no effect is one."""
+    """A risk ratio or an odds ratio, whose interval is symmetric in its logarithm.
+
+    Attributes
+    ----------
+    value, std_error : float
+        On the scale of the ratio.
+    null : float
+        One, which is what `p_value` tests.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import BalancingWeights
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+    >>> fit = BalancingWeights("entropy").fit(X, t)
+    >>> ratio = fit.effect(y > 1, scale="risk_ratio", variance="sandwich")
+    >>> ratio.null, ratio.conf_int()[0] > 1
+    (1.0, True)
+    """
 
     null = 1.0
 
@@ -52,7 +73,36 @@ class Ratio(_Asymmetric):
 
 
 class Quotient(_Asymmetric):
-    """DOC Quotient"""
+    """One `Effect` divided by another, with Fieller's confidence set.
+
+    The set and the p-value invert the test that numerator − θ × denominator is zero, and so hold
+    even if the denominator may be zero. `std_error` is the delta method's, which then does not.
+
+    Attributes
+    ----------
+    value, std_error, p_value : float
+        As for an `Effect`.
+    dof : float
+        The fewer of the numerator's and the denominator's degrees of freedom.
+
+    References
+    ----------
+    Fieller (1954).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from dowhy_balancing import BalancingWeights
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+    >>> fit = BalancingWeights("entropy").fit(X, t)
+    >>> effects = fit.effect(pd.DataFrame({"gain": y, "cost": 4 * t + X[:, 1]}), variance="sandwich")
+    >>> round((effects["gain"] / effects["cost"]).value, 1)
+    0.5
+    """
 
     def __init__(
         self, numerator: Effect, denominator: Effect, title: str, details: Mapping[str, str] | None = None
@@ -74,7 +124,32 @@ class Quotient(_Asymmetric):
         return float(2 * stdtr(min(self.dof, NORMAL_DOF), -abs(difference.values[0]) / error))
 
     def conf_set(self, level: float = 0.95) -> list[tuple[float, float]]:
-        """DOC conf_set"""
+        """Compute Fieller's confidence set.
+
+        Parameters
+        ----------
+        level
+            The coverage, between 0 and 1.
+
+        Returns
+        -------
+        list of tuple
+            Its pieces, in order: one bounded interval or, if the denominator may be zero, two
+            half-lines or the whole line.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import BalancingWeights
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> offered = rng.integers(2, size=400)
+        >>> received = offered * (rng.random(400) < 0.8)
+        >>> y = 2 * received + X[:, 0] + rng.normal(size=400)
+        >>> fit = BalancingWeights("entropy").fit(X, offered)
+        >>> len(fit.complier_effect(y, received, variance="sandwich").conf_set())
+        1
+        """
         values = self.pair.values
         (c, b), (_, a) = np.outer(values, values) - self._critical(level) ** 2 * self.pair.cov()
         if a <= 0 and (a == 0 or b * b <= a * c):
@@ -83,7 +158,32 @@ class Quotient(_Asymmetric):
         return [(low, high)] if a > 0 else [(-np.inf, low), (high, np.inf)]
 
     def conf_int(self, level: float = 0.95) -> tuple[float, float]:
-        """The shortest interval that holds `conf_set`. It is unbounded when the denominator may be zero."""
+        """Compute the shortest interval that holds `conf_set`.
+
+        Parameters
+        ----------
+        level
+            The coverage, between 0 and 1.
+
+        Returns
+        -------
+        tuple of float
+            The lower and upper ends, which are infinite if the denominator may be zero.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import BalancingWeights
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> offered = rng.integers(2, size=400)
+        >>> received = offered * (rng.random(400) < 0.8)
+        >>> y = 2 * received + X[:, 0] + rng.normal(size=400)
+        >>> fit = BalancingWeights("entropy").fit(X, offered)
+        >>> low, high = fit.complier_effect(y, received, variance="sandwich").conf_int(0.99)
+        >>> low < 2 < high
+        True
+        """
         pieces = self.conf_set(level)
         return pieces[0][0], pieces[-1][1]
 

@@ -27,7 +27,43 @@ _NOTABLE = 0.05
 
 
 class Effect(Analyses, Report):
-    """DOC Effect"""
+    """An estimate with its uncertainty, as `BalancingWeights.effect` returns it.
+
+    Effects can be added, subtracted, multiplied and divided, by numbers or by one another, allowing
+    for the rows that they share. A pickled effect keeps its numbers and none of its rows, so
+    combine effects and run their diagnostics before saving them.
+
+    Attributes
+    ----------
+    value : float
+        The estimate.
+    std_error : float
+        The root mean squared error: the sampling error and `bias` together.
+    bias : float
+        The bias that the remaining imbalance is estimated to cause.
+    p_value : float
+        Two-sided, for the hypothesis that the effect is `null`.
+    null : float
+        The value that means no effect: zero, or one for a ratio.
+    dof : float
+        The degrees of freedom of the interval.
+    arms : Effects
+        Each arm's mean, risk or quantile in the target population.
+    influence, weights : array-like
+        Each row's contribution to the error, and its weight.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import BalancingWeights
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+    >>> effect = BalancingWeights("entropy").fit(X, t).effect(y, variance="sandwich")
+    >>> round(effect.value), round((10 * effect).value / 10), effect.p_value < 0.05
+    (2, 2, True)
+    """
 
     #: The value that means no effect.
     null = 0.0
@@ -96,7 +132,31 @@ class Effect(Analyses, Report):
         return self._source().arms()
 
     def conf_int(self, level: float = 0.95) -> tuple[float, float]:
-        """DOC conf_int"""
+        """Compute a two-sided confidence interval, widened for any estimated `bias`.
+
+        Parameters
+        ----------
+        level
+            The coverage, between 0 and 1.
+
+        Returns
+        -------
+        tuple of float
+            The lower and upper ends.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import BalancingWeights
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> effect = BalancingWeights("entropy").fit(X, t).effect(y, variance="sandwich")
+        >>> low, high = effect.conf_int(0.99)
+        >>> low < 2 < high
+        True
+        """
         half_width = self._half_width(level)
         return float(self.value - half_width), float(self.value + half_width)
 
@@ -133,7 +193,30 @@ class Effect(Analyses, Report):
         return float(min(stdtr(min(self.dof, NORMAL_DOF), sides).sum(), 1.0))
 
     def summary(self, level: float = 0.95) -> Summary:
-        """DOC summary"""
+        """Report the estimate, its interval and p-value, and the facts about its weights.
+
+        Parameters
+        ----------
+        level
+            The coverage of the interval.
+
+        Returns
+        -------
+        Summary
+            A string, which shows as a table in a notebook.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import BalancingWeights
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> effect = BalancingWeights("entropy").fit(X, t).effect(y, variance="sandwich")
+        >>> "90% interval" in effect.summary(0.9)
+        True
+        """
         low, high = self.conf_int(level)
         lines = {
             "Estimate": self._format(self.value),
@@ -146,7 +229,30 @@ class Effect(Analyses, Report):
         return Summary.of(self.title, {**lines, **self.details})
 
     def to_frame(self, level: float = 0.95) -> pd.DataFrame:
-        """DOC to_frame"""
+        """Tabulate the estimate, with its interval and p-value.
+
+        Parameters
+        ----------
+        level
+            The coverage of the interval.
+
+        Returns
+        -------
+        DataFrame
+            One row. An arm's risk also has its number of `events`.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import BalancingWeights
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> effect = BalancingWeights("entropy").fit(X, t).effect(y, variance="sandwich")
+        >>> list(effect.to_frame())
+        ['estimate', 'std_error', 'lower', 'upper', 'p_value']
+        """
         return pd.DataFrame([self._row(level)])
 
     def _row(self, level: float) -> dict[str, float]:

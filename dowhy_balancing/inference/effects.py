@@ -26,7 +26,32 @@ _RANK_TOLERANCE = 1e-10
 
 @dataclass(frozen=True, repr=False)
 class EqualityTest(Report):
-    """A Wald test that several effects are equal."""
+    """A Wald test that several effects are equal, as `Effects.equality_test` returns it.
+
+    Attributes
+    ----------
+    statistic : float
+        Wald's statistic.
+    rank : int
+        Its degrees of freedom.
+    p_value : float
+        For the hypothesis that the effects are equal.
+    left_out : int
+        How many effects had no estimate, and so no part in the test.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import BalancingWeights
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+    >>> fit = BalancingWeights("entropy").fit(X, t)
+    >>> effects = fit.effect_by(y, np.where(X[:, 1] > 0, "high", "low"), variance="sandwich")
+    >>> effects.equality_test().rank
+    1
+    """
 
     statistic: float
     #: Its degrees of freedom.
@@ -36,6 +61,26 @@ class EqualityTest(Report):
     left_out: int = 0
 
     def summary(self) -> Summary:
+        """Report the statistic, its rank and the p-value.
+
+        Returns
+        -------
+        Summary
+            A string, which shows as a table in a notebook.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import BalancingWeights
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> fit = BalancingWeights("entropy").fit(X, t)
+        >>> effects = fit.effect_by(y, np.where(X[:, 1] > 0, "high", "low"), variance="sandwich")
+        >>> effects.equality_test().summary().splitlines()[0]
+        'Test that the effects are equal'
+        """
         lines = {
             "Wald statistic": f"{self.statistic:.3g}, of rank {self.rank}",
             "p-value": f"{self.p_value:.2g}",
@@ -45,7 +90,34 @@ class EqualityTest(Report):
 
 
 class Effects(Mapping[Hashable, Effect]):
-    """DOC Effects"""
+    """A mapping of labels to `Effect`s: by subgroup, outcome, arm, term or dose.
+
+    It iterates over the labels that have an estimate, and knows their joint covariance.
+
+    Attributes
+    ----------
+    failures : dict
+        The reason, for each label that has no estimate.
+    index : Index
+        Every label, with or without an estimate.
+    names : list
+        What the labels are labels of.
+    title : str
+        What was estimated.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import BalancingWeights
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+    >>> fit = BalancingWeights("entropy").fit(X, t)
+    >>> effects = fit.effect_by(y, np.where(X[:, 1] > 0, "high", "low"), variance="sandwich")
+    >>> {label: round(effects[label].value) for label in sorted(effects)}, effects.failures
+    ({'high': 2, 'low': 2}, {})
+    """
 
     def __init__(
         self, title: str, names: Sequence[Hashable], results: Mapping[Hashable, Effect | str]
@@ -88,12 +160,56 @@ class Effects(Mapping[Hashable, Effect]):
         return all(isinstance(each, Ratio) for each in self.values())
 
     def cov(self) -> pd.DataFrame:
-        """DOC cov"""
+        """Compute the joint covariance of the estimates, with any estimated bias included.
+
+        Returns
+        -------
+        DataFrame
+            A row and a column for each label that has an estimate. The diagonal holds the squared
+            standard errors. Ratios are on their own scale, and not on that of their logarithms.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import BalancingWeights
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> fit = BalancingWeights("entropy").fit(X, t)
+        >>> effects = fit.effect_by(y, np.where(X[:, 1] > 0, "high", "low"), variance="sandwich")
+        >>> effects.cov().shape
+        (2, 2)
+        """
         joint, index = self._joint, self.index[[label in self for label in self._results]]
         return pd.DataFrame((joint.each(np.exp, np.exp) if self._are_ratios else joint).cov(), index, index)
 
     def contrast(self, weights: Mapping[Hashable, float]) -> Effect:
-        """DOC contrast"""
+        """Estimate a linear combination of the effects, allowing for their covariance.
+
+        Parameters
+        ----------
+        weights
+            The coefficient of each label. Those left out have zero.
+
+        Returns
+        -------
+        Effect
+            The combination. For ratios it is taken of their logarithms, and is itself a `Ratio`.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import BalancingWeights
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> fit = BalancingWeights("entropy").fit(X, t)
+        >>> effects = fit.effect_by(y, np.where(X[:, 1] > 0, "high", "low"), variance="sandwich")
+        >>> round(effects.contrast({"high": 1, "low": -1}).value)
+        0
+        """
         check_names("label", weights.keys(), self._results)
         for label in self.failures.keys() & weights.keys():
             raise ValueError(f"{label!r} has no estimate. {self.failures[label]}")
@@ -102,7 +218,32 @@ class Effects(Mapping[Hashable, Effect]):
         return (Ratio if self._are_ratios else Effect)(estimates, f"{self.title}: {terms}")
 
     def equality_test(self) -> "EqualityTest":
-        """DOC equality_test"""
+        """Test that all the effects are equal, by Wald's statistic with a small-sample F reference.
+
+        Ratios are compared by their logarithms. Labels with no estimate are left out.
+
+        Returns
+        -------
+        EqualityTest
+            With `statistic`, `rank` and `p_value`.
+
+        References
+        ----------
+        Tipton and Pustejovsky (2015).
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import BalancingWeights
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> fit = BalancingWeights("entropy").fit(X, t)
+        >>> effects = fit.effect_by(y, np.where(X[:, 1] > 0, "high", "low"), variance="sandwich")
+        >>> effects.equality_test().p_value > 0.01
+        True
+        """
         if len(self) < 2:
             raise ValueError("A test of equality needs two or more estimates.")
         # Each against the mean, so that their order has no say.
@@ -125,7 +266,38 @@ class Effects(Mapping[Hashable, Effect]):
         return np.sort(np.abs(np.random.default_rng(0).normal(size=(_DRAWS, len(root))) @ root).max(axis=1))
 
     def to_frame(self, level: float = 0.95, simultaneous: bool = False) -> pd.DataFrame:
-        """DOC Effects.to_frame"""
+        """Tabulate the estimates, with their intervals and p-values.
+
+        Parameters
+        ----------
+        level
+            The coverage of the intervals.
+        simultaneous
+            Whether the intervals cover all the effects at once, as a sup-t band. The p-values are
+            then adjusted to match.
+
+        Returns
+        -------
+        DataFrame
+            A row for each label. One with no estimate is blank, and has the reason under `note`.
+
+        References
+        ----------
+        Montiel Olea and Plagborg-Møller (2019).
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import BalancingWeights
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> fit = BalancingWeights("entropy").fit(X, t)
+        >>> effects = fit.effect_by(y, np.where(X[:, 1] > 0, "high", "low"), variance="sandwich")
+        >>> list(effects.to_frame(simultaneous=True))
+        ['estimate', 'std_error', 'lower', 'upper', 'p_value']
+        """
         adjusts = simultaneous and len(self) > 1 and 0 < level < 1
         if adjusts:
             largest = self._largest_errors()

@@ -222,7 +222,30 @@ class DeconfoundingScore(Diagnosed, BaseEstimator):
         return Effect(arms.contrast([1.0, -1.0]), title, details, EffectSource(estimate))
 
     def value(self, estimator: str = "regression", adjust: str = "score") -> float:
-        """DOC score.value"""
+        """Compute the point estimate alone, which is cheaper than `effect`.
+
+        Parameters
+        ----------
+        estimator, adjust
+            As in `effect`.
+
+        Returns
+        -------
+        float
+            The estimate.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import DeconfoundingScore
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> score = DeconfoundingScore().fit(X, t, y)
+        >>> round(score.value("aipw"))
+        2
+        """
         check_is_fitted(self, "coef_")
         if estimator not in ESTIMATORS:
             raise ValueError(unknown_name("estimator", estimator, ESTIMATORS))

@@ -25,7 +25,37 @@ _ROUNDING = 1e-12
 
 
 class ComplierEffect(Quotient):
-    """DOC ComplierEffect"""
+    """The local average treatment effect, as `BalancingWeights.complier_effect` returns it.
+
+    The interval inverts the test that y − θ × received is unmoved by the instrument, and so keeps
+    its coverage however weak the instrument is. `std_error` is the delta method's, which does not.
+    Run diagnostics and sensitivity analyses on `reduced_form`.
+
+    Attributes
+    ----------
+    reduced_form : Effect
+        The instrument's effect on the outcome.
+    first_stage : Effect
+        Its effect on the treatment received.
+
+    References
+    ----------
+    Anderson and Rubin (1949). Imbens and Angrist (1994).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import BalancingWeights
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> offered = rng.integers(2, size=400)
+    >>> received = offered * (rng.random(400) < 0.8)
+    >>> y = 2 * received + X[:, 0] + rng.normal(size=400)
+    >>> fit = BalancingWeights("entropy").fit(X, offered)
+    >>> effect = fit.complier_effect(y, received, variance="sandwich")
+    >>> round(effect.value), round(effect.first_stage.value, 1)
+    (2, 0.8)
+    """
 
     def __init__(self, reduced_form: Estimate, first_stage: Estimate) -> None:
         self.reduced_form, self.first_stage = effect_of(reduced_form), effect_of(first_stage)
@@ -43,7 +73,33 @@ class ComplierEffect(Quotient):
         raise ValueError("A complier effect is a ratio. Run this analysis on its `reduced_form` instead.")
 
     def balance_test(self, features: Any = None) -> Any:
-        """Of the instrument's arms. The bias that it reports is the reduced form's."""
+        """Test balance between the instrument's arms, on functions that were not balanced.
+
+        Parameters
+        ----------
+        features
+            As in `Effect.balance_test`.
+
+        Returns
+        -------
+        BalanceTest
+            Its `bias` is the reduced form's, and its `corrected` is a complier effect.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from sklearn.linear_model import LinearRegression
+        >>> from dowhy_balancing import BalancingWeights
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> offered = rng.integers(2, size=400)
+        >>> received = offered * (rng.random(400) < 0.8)
+        >>> y = 2 * received + X[:, 0] + rng.normal(size=400)
+        >>> fit = BalancingWeights("entropy").fit(X, offered)
+        >>> effect = fit.complier_effect(y, received, outcome_model=LinearRegression())
+        >>> round(effect.balance_test().corrected)
+        2
+        """
         test = self.reduced_form.balance_test(features)
         return replace(test, corrected=test.corrected / self.first_stage.value)
 
