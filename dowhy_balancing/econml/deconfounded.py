@@ -8,12 +8,14 @@ from econml.dml import LinearDML
 from econml.dr import LinearDRLearner
 from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
+from sklearn.utils.validation import check_is_fitted
 
 from .._types import Array
+from ..data.learners import note_features
 from ..data.seeds import as_seed
 from ..scores import DeconfoundingScore
 from ..scores.estimators import NO_INTERVAL
-from .inputs import check_in_step
+from .inputs import Inputs, check_in_step
 
 _REFUSAL = f"{NO_INTERVAL} For intervals within EconML, use RieszDML."
 
@@ -65,6 +67,35 @@ class _Deconfounded:
         return _OnScores(super()._gen_ortho_learner_model_nuisance(), score.set_params(target="ate"))  # type: ignore[misc]
 
     def fit(self, Y: Any, T: Any, *, X: Any = None, W: Any = None, **options: Any) -> Any:
+        """Fit the learner, with the scores fitted on X and W inside each training fold.
+
+        Parameters
+        ----------
+        Y, T
+            The outcome, and a treatment with two arms.
+        X
+            Effect modifiers, which the nuisance models see beside the scores.
+        W
+            The confounders that the scores replace. They are required.
+        **options
+            The other keywords of EconML's `fit`. No `inference` is available.
+
+        Returns
+        -------
+        self
+            This estimator, fitted.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing.econml import DeconfoundedDML
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> DeconfoundedDML(cv=2).fit(y, t, X=X[:, :1], W=X[:, 1:]).effect(X[:5, :1]).shape
+        (5,)
+        """
         per_row = {name: options.get(name) for name in ("sample_weight", "groups")}
         check_in_step(Y=Y, T=T, X=X, W=W, **per_row)
         given = self.random_state, self.cv
@@ -75,9 +106,19 @@ class _Deconfounded:
         try:
             # EconML's own encoders and pipelines expect scikit-learn's defaults.
             with config_context(transform_output="default", enable_metadata_routing=False):
-                return super().fit(Y, T, X=X, W=W, **options)  # type: ignore[misc]
+                super().fit(Y, T, X=X, W=W, **options)  # type: ignore[misc]
         finally:
             self.random_state, self.cv = given
+        note_features(self, Inputs.of(Y, T, X, W).confounders)
+        return self
+
+    def _expand_treatments(self, *arguments: Any, **options: Any) -> Any:
+        check_is_fitted(self, "_d_x")
+        return super()._expand_treatments(*arguments, **options)  # type: ignore[misc]
+
+    def _check_fitted_dims(self, X: Any) -> None:
+        check_is_fitted(self, "_d_x")
+        super()._check_fitted_dims(X)  # type: ignore[misc]
 
     def _get_inference(self, inference: Any) -> None:
         if inference not in (None, "auto"):
@@ -93,7 +134,39 @@ class _Deconfounded:
 
 
 class DeconfoundedDRLearner(_Deconfounded, LinearDRLearner, BaseEstimator):
-    """`LinearDRLearner` on X and the scores of `model_score`, by default `DeconfoundingScore()`."""
+    """EconML's `LinearDRLearner`, on X and deconfounding scores in place of W.
+
+    It gives point estimates only, since intervals that took the scores as known would not cover.
+
+    Parameters
+    ----------
+    model_score
+        By default `DeconfoundingScore()`. Its target is set to "ate".
+    model_propensity, model_regression, featurizer, fit_cate_intercept
+        As in `LinearDRLearner`.
+    min_propensity, categories, cv, mc_iters, random_state
+        Likewise.
+
+    Attributes
+    ----------
+    intercept_, coef_
+        Methods that give the linear model of an arm's effect, as in `LinearDRLearner`.
+
+    References
+    ----------
+    Clivio, D'Amour, Franks, Bruns-Smith, Holmes and Feller (2026).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing.econml import DeconfoundedDRLearner
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+    >>> round(float(DeconfoundedDRLearner(cv=2).fit(y, t, W=X).ate()))
+    2
+    """
 
     def __init__(
         self,
@@ -130,7 +203,37 @@ class DeconfoundedDRLearner(_Deconfounded, LinearDRLearner, BaseEstimator):
 
 
 class DeconfoundedDML(_Deconfounded, LinearDML, BaseEstimator):
-    """`LinearDML` for a binary treatment, on X and the scores of `model_score`."""
+    """EconML's `LinearDML` for a binary treatment, on X and deconfounding scores in place of W.
+
+    It gives point estimates only, since intervals that took the scores as known would not cover.
+
+    Parameters
+    ----------
+    model_score
+        By default `DeconfoundingScore()`. Its target is set to "ate".
+    model_y, model_t, featurizer, fit_cate_intercept, categories, cv, mc_iters, random_state
+        As in `LinearDML`.
+
+    Attributes
+    ----------
+    intercept_, coef_
+        The linear model of the effect, as in `LinearDML`.
+
+    References
+    ----------
+    Clivio, D'Amour, Franks, Bruns-Smith, Holmes and Feller (2026).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing.econml import DeconfoundedDML
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+    >>> round(float(DeconfoundedDML(cv=2).fit(y, t, W=X).ate()))
+    2
+    """
 
     def __init__(
         self,

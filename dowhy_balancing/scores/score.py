@@ -53,24 +53,51 @@ class _ScoreEstimate(Estimate):
 
 
 class DeconfoundingScore(Diagnosed, BaseEstimator):
-    """A blend of a linear outcome index and a linear treatment index that leaves no confounding bias.
+    """A blend of linear outcome and treatment indices that leaves no confounding bias.
 
     Parameters
     ----------
     position
-        The paper's w: −1 for the prognostic score, 1 for the balancing score, 0 for the equiangular one.
+        From −1 for the prognostic score, through 0 for the equiangular one, to 1 for the balancing
+        score.
     target
         "att" or "atc", which need one score, or "ate", which needs one for each arm.
     outcome_model, propensity_model
         "double_selection", cross-validated "lasso" or "ridge", or a linear scikit-learn estimator.
     whiten
-        Whether to measure angles between the indices in the data, which allows for correlated covariates
-        and any units. False is the paper's recipe, which measures them between the raw slopes.
+        Whether to measure angles between the indices in the data, which allows for correlated
+        covariates and any units. False is the published recipe, which measures them between the raw
+        slopes.
+    treatment_value, control_value
+        The labels of the two arms, if they are not 1 and 0.
+    random_state
+        The seed of the cross-validation folds.
 
     Attributes
     ----------
     coef_
         The score's slope on each covariate or level, with a column for each score.
+    unadjusted_
+        The plain difference between the arms' mean outcomes.
+    n_features_in_, feature_names_in_
+        The number of columns of X and, if they are all strings, their names.
+
+    References
+    ----------
+    Clivio, D'Amour, Franks, Bruns-Smith, Holmes and Feller (2026), whose w is `position`. Belloni,
+    Chernozhukov and Hansen (2014), for double selection.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import DeconfoundingScore
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+    >>> score = DeconfoundingScore().fit(X, t, y)
+    >>> score.transform(X).shape, round(score.effect().value)
+    ((400, 1), 2)
     """
 
     coef_: pd.DataFrame
@@ -97,6 +124,34 @@ class DeconfoundingScore(Diagnosed, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, t: Any, y: Any) -> "DeconfoundingScore":
+        """Fit the outcome and treatment indices, and place the score between them.
+
+        Parameters
+        ----------
+        X
+            The covariates, which may outnumber the rows.
+        t
+            A treatment with two arms, each of five rows or more.
+        y
+            The outcome, with no gaps.
+
+        Returns
+        -------
+        DeconfoundingScore
+            This estimator, fitted.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import DeconfoundingScore
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> score = DeconfoundingScore().fit(X, t, y)
+        >>> score.coef_.shape
+        (3, 1)
+        """
         if not isinstance(self.target, str) or self.target not in _SOURCES:
             raise ValueError(
                 unknown_name(
@@ -139,7 +194,30 @@ class DeconfoundingScore(Diagnosed, BaseEstimator):
         return self._place(self.position)
 
     def at(self, position: float) -> "DeconfoundingScore":
-        """The score at another position, from the same indices."""
+        """Move the score to another position, without refitting the indices.
+
+        Parameters
+        ----------
+        position
+            From −1 to 1. One in between needs three or more covariates.
+
+        Returns
+        -------
+        DeconfoundingScore
+            A fitted copy. This estimator is left as it is.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import DeconfoundingScore
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> score = DeconfoundingScore().fit(X, t, y)
+        >>> score.at(1).position, score.position
+        (1, -1)
+        """
         check_is_fitted(self, "coef_")
         moved = copy.copy(self)
         moved.position = position
@@ -184,26 +262,99 @@ class DeconfoundingScore(Diagnosed, BaseEstimator):
         return blend(a if has_a else b, b if has_b else a, turned, self._position, X)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Name the columns that `transform` returns.
+
+        Parameters
+        ----------
+        input_features
+            Ignored. It is there for scikit-learn.
+
+        Returns
+        -------
+        ndarray
+            A name for each score, after the arm whose outcome it imputes.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import DeconfoundingScore
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> DeconfoundingScore(target="ate").fit(X, t, y).get_feature_names_out().tolist()
+        ['control_score', 'treated_score']
+        """
+        check_is_fitted(self, "unadjusted_")
         return np.array(
             [("control_score", "treated_score")[arm] for arm in _SOURCES[self._target]], dtype=object
         )
 
     def transform(self, X: Any) -> Array:
-        """The scores of any rows: one column, or for the ATE the controls' and then the treated's."""
+        """Compute the scores of any rows.
+
+        Parameters
+        ----------
+        X
+            Covariates, with the columns of the fit.
+
+        Returns
+        -------
+        ndarray
+            One column or, for the ATE, the controls' score and then the treated's.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import DeconfoundingScore
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> score = DeconfoundingScore().fit(X, t, y)
+        >>> score.transform(X[:5]).shape
+        (5, 1)
+        """
         check_is_fitted(self, "coef_")
         covariates = self._sample.covariates.encode(X)
         standard = self._standardiser.read(covariates, np.arange(len(covariates)))
         return standard @ np.column_stack(list(self._slopes.values()))
 
     def effect(self, estimator: str = "regression", adjust: str = "score", cluster: Any = None) -> Effect:
-        """The effect, adjusting for the score alone.
+        """Estimate the effect, adjusting for the score alone.
 
         Parameters
         ----------
         estimator
-            The paper's "regression", "ipw" or "aipw", or "balancing" for balancing weights.
+            "regression", "ipw", "aipw", or "balancing" for balancing weights.
         adjust
-            "covariates" gives the paper's baselines, which use the two indices as they are.
+            "score"; or "covariates" for the published baselines, which use the two indices as they
+            are.
+        cluster
+            A label for each row. Rows with the same label may be dependent.
+
+        Returns
+        -------
+        Effect
+            It has an interval only for "regression" at ``position=-1`` with double selection, which
+            are the defaults. Otherwise it has a `value` alone.
+
+        References
+        ----------
+        Clivio, D'Amour, Franks, Bruns-Smith, Holmes and Feller (2026).
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import DeconfoundingScore
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> score = DeconfoundingScore().fit(X, t, y)
+        >>> low, high = score.effect().conf_int(0.99)
+        >>> low < 2 < high
+        True
         """
         value = self.value(estimator, adjust)
         title = f"{self._target.upper()} by {estimator} on " + (
@@ -296,10 +447,34 @@ class DeconfoundingScore(Diagnosed, BaseEstimator):
         return Weighting(self._sample, estimand, plan.recipe, plan.basis, arms)
 
     def sweep(self, positions: Sequence[float] | None = None, estimator: str = "regression") -> pd.DataFrame:
-        """The estimate at each position, beside its overlap divergence, bias and efficiency bound.
+        """Tabulate the estimate at each position, beside its overlap and its bias.
 
-        The bias and its bound take the fitted indices as true. For the ATE, all but the estimate are
-        those of the controls' score.
+        The bias and its bound take the fitted indices as true. For the ATE, all but the estimate
+        are those of the controls' score.
+
+        Parameters
+        ----------
+        positions
+            By default, 21 from −1 to 1.
+        estimator
+            As in `effect`.
+
+        Returns
+        -------
+        DataFrame
+            A row for each position.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import DeconfoundingScore
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> score = DeconfoundingScore().fit(X, t, y)
+        >>> list(score.sweep([-1, 1]))
+        ['position', 'estimate', 'divergence', 'bias', 'bias_bound', 'efficiency_bound']
         """
         check_is_fitted(self, "coef_")
         indices, arm = self._indices, _SOURCES[self._target][0]
