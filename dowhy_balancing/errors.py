@@ -9,7 +9,17 @@ _TYPO = 0.81
 
 
 class DataError(ValueError):
-    """The input cannot be read as it stands. The message names the column, the cause and the remedy."""
+    """The input cannot be read as it stands. The message names the column, the cause and the remedy.
+
+    Examples
+    --------
+    >>> from dowhy_balancing import BalancingWeights, DataError
+    >>> try:
+    ...     BalancingWeights("entropy").fit([[0.0], [1.0], [2.0], [3.0]], [1, 1, 1, 1])
+    ... except DataError:
+    ...     print("Every row is treated.")
+    Every row is treated.
+    """
 
 
 class BalanceError(ValueError):
@@ -21,6 +31,18 @@ class BalanceError(ValueError):
         The covariates at fault, worst first.
     attainable_tolerance : float
         A ``tolerance`` that weights can meet: the smallest there is, rounded up.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from dowhy_balancing import BalanceError, BalancingWeights
+    >>> X = pd.DataFrame({"age": np.arange(20.0, 80.0)})
+    >>> try:
+    ...     BalancingWeights("entropy").fit(X, np.arange(60) > 40)
+    ... except BalanceError as error:
+    ...     print(error.covariates)
+    ['age']
     """
 
     def __init__(
@@ -32,7 +54,20 @@ class BalanceError(ValueError):
 
 
 class BalanceWarning(UserWarning):
-    """A resample or a fold could not be balanced, or a subgroup could not and is left blank."""
+    """A resample or a fold could not be balanced, or a subgroup could not and is left blank.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import BalanceWarning, BalancingWeights
+    >>> import warnings
+    >>> X = np.arange(60.0)[:, None]
+    >>> with warnings.catch_warnings(record=True) as caught:
+    ...     warnings.simplefilter("always", BalanceWarning)
+    ...     fit = BalancingWeights("entropy").fit(X, X[:, 0] > 40, relax=True)
+    >>> caught[0].category.__name__, fit.relaxed_
+    ('BalanceWarning', True)
+    """
 
 
 RELAXED = "A resample or a fold could not be balanced, and uses its closest balance."

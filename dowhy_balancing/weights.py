@@ -57,40 +57,69 @@ class BalancingWeights(Diagnosed, BaseEstimator):
     ----------
     method
         "auto" balances means almost exactly, and nonlinear terms and interactions approximately.
-        "entropy", "stable", "calibrated", "cbps" and "regression" balance means, exactly unless told
-        otherwise. "minimax", "lasso", "kernel", "energy" and "lipschitz" choose their own trade-off.
+        "entropy", "stable", "calibrated", "cbps" and "regression" balance means, exactly unless
+        told otherwise. "minimax", "lasso", "kernel", "energy" and "lipschitz" choose their own
+        trade-off.
     target
-        "ate", "att", "atc", "ato", or an object from `dowhy_balancing.estimands`.
+        "ate", "att", "atc", "ato", a frame of another population's covariates, or an object from
+        `dowhy_balancing.estimands`.
     treatment_value, control_value
-        The two arms, or the two doses, to compare. They are 1 and 0 by default. Of two arms, naming one
-        names the other.
+        The two arms, or the two doses, to compare. They are 1 and 0 by default. Of two arms, naming
+        one names the other.
     features
-        What to balance in place of the method's own choice: a block from `dowhy_balancing.features`, a
-        formula, a scikit-learn transformer, or a list of them.
+        What to balance in place of the method's own choice: a block from
+        `dowhy_balancing.features`, a formula, a scikit-learn transformer, or a list of them.
     dispersion
-        "entropy", "nonnegative", "quadratic", "logistic" or a `Dispersion`, in place of the method's.
+        "entropy", "nonnegative", "quadratic", "logistic" or a `Dispersion`, in place of the
+        method's.
     tolerance
         The largest SMD to allow: a number, or a mapping by covariate or level. Covariates that a
         mapping leaves out are balanced exactly. "auto" chooses by held-out balance.
     penalty
-        σ² of equation 11, which trades imbalance against the spread of the weights; or "auto".
+        σ², which trades imbalance against the spread of the weights; or "auto". A larger value
+        allows more imbalance.
     max_weight
         An upper bound on the weights of the reweighted arms.
     treatment_type
         "discrete" or "continuous". By default, numbers with more than ten values are continuous.
     missing
-        What to do about rows with no outcome or no treatment. "reweight" balances the rows that have an
-        outcome to the whole target. "drop" estimates the effect among complete rows. Both refit the weights
-        for each outcome that has gaps, and leave out rows with no treatment. "raise" refuses.
+        What to do about rows with no outcome or no treatment. "reweight" balances the rows that
+        have an outcome to the whole target. "drop" estimates the effect among complete rows. Both
+        refit the weights for each outcome that has gaps, and leave out rows with no treatment.
+        "raise" refuses.
 
     Attributes
     ----------
     weights_
         One for each row, averaging one within each arm and including the sampling weights. A Series
-        on X's index when X is a frame, and lazy when X is from Dask. For a target that needs both signs,
-        the Riesz representer.
+        on X's index when X is a frame, and lazy when X is from Dask. For a target that needs both
+        signs, the Riesz representer. For a curve, a frame with a column for each dose.
     tolerance_, penalty_
         The values that were used.
+    duals_
+        The dual variable of each feature, costliest first.
+    relaxed_
+        Whether the fit took its closest balance, as ``relax=True`` allows.
+    n_features_in_, feature_names_in_
+        The number of columns of X and, if they are all strings, their names.
+
+    References
+    ----------
+    Ben-Michael, Feller, Hirshberg and Zubizarreta (2021), whose equation 11 defines σ². For
+    "entropy", Hainmueller (2012); "stable", Zubizarreta (2015); "cbps", Imai and Ratkovic (2014);
+    "calibrated", Tan (2020); "kernel", Kallus (2020); "energy", Huling and Mak (2024).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import BalancingWeights
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+    >>> fit = BalancingWeights("entropy", target="att").fit(X, t)
+    >>> round(fit.effect(y, variance="sandwich").value)
+    2
     """
 
     _weightings: dict[Hashable, Weighting]

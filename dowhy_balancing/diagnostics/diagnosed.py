@@ -23,19 +23,35 @@ class Diagnosed(ABC):
         return self._weighting().in_memory(purpose)
 
     def balance_table(self, extra: Any = None, by: Any = None, compare: Any = None) -> pd.DataFrame:
-        """One row for each covariate or level: SMD, variance ratio, KS distance and means, before and after.
-
-        For a dose it has correlations. For a target that compares no two arms, it has the SMD between the
-        weighted rows and their target.
+        """Tabulate each covariate's balance, before and after weighting.
 
         Parameters
         ----------
         extra
             More rows: a frame of columns that were not balanced, or a formula or feature blocks.
         by
-            A column or frame, to get the table within each of its subgroups under these same weights.
+            A column or frame, to get the table within each of its subgroups under these same
+            weights.
         compare
             Weights from elsewhere, or a mapping of several by name, to show beside these.
+
+        Returns
+        -------
+        DataFrame
+            A row for each covariate or level, with its SMD, variance ratio, KS distance and means.
+            For a dose it has correlations. For a target that compares no two arms, it has the SMD
+            between the weighted rows and their target.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import BalancingWeights
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> fit = BalancingWeights("entropy").fit(X, t)
+        >>> fit.balance_table()["smd_after"].abs().round(3).tolist()
+        [0.0, 0.0, 0.0]
         """
         weighting = self._weighting()
         sample = weighting.sample
@@ -54,9 +70,25 @@ class Diagnosed(ABC):
         )
 
     def weights_summary(self) -> pd.DataFrame:
-        """For each arm: its effective size, its largest weights, and the constraints that cost it the most.
+        """Tabulate each arm's effective size, largest weights and costliest constraints.
 
-        `overlap_divergence` is the mean square of the density ratio that the weights estimate.
+        Returns
+        -------
+        DataFrame
+            A row for each arm. `overlap_divergence` is the mean square of the density ratio that
+            the weights estimate.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import BalancingWeights
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> fit = BalancingWeights("entropy").fit(X, t)
+        >>> table = fit.weights_summary()
+        >>> bool((table["effective_size"] < table["rows"]).all())
+        True
         """
         weighting, rows = self._single("weights_summary"), {}
         sample = weighting.sample

@@ -24,7 +24,35 @@ _EFFECT_OPTIONS = tuple(name for name in NAMES if name != "cluster")
 
 
 class BalancingWeightsEstimator(PluginEstimator):
-    """``backdoor.balancing_weights``: the options are those of `BalancingWeights`, `fit` and `effect`."""
+    """``backdoor.balancing_weights``: the weighted difference, for DoWhy's `estimate_effect`.
+
+    The estimate has the fitted `BalancingWeights` as `balancing`, and the `Effect` as `effect`.
+
+    Parameters
+    ----------
+    identified_estimand
+        DoWhy's estimand, which DoWhy itself passes.
+    **keywords
+        The `method_params`: those of `BalancingWeights` and its `effect`, with `sample_weight`,
+        `base_weight` and `cluster` each a column's name or a value for each row.
+        ``penalty="residual"`` uses `BalancingWeights.residual_penalty`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from dowhy import CausalModel
+    >>> rng = np.random.default_rng(0)
+    >>> data = pd.DataFrame({"x": rng.normal(size=400)})
+    >>> data["t"] = data["x"] + rng.logistic(size=400) > 0
+    >>> data["y"] = 2 * data["t"] + data["x"] + rng.normal(size=400)
+    >>> model = CausalModel(data, "t", "y", common_causes=["x"])
+    >>> estimate = model.estimate_effect(
+    ...     model.identify_effect(), "backdoor.balancing_weights", method_params={"method": "entropy"}
+    ... )
+    >>> round(estimate.value)
+    2
+    """
 
     OPTIONS: ClassVar[tuple[str, ...]] = (*_WEIGHT_OPTIONS, *_COLUMN_OPTIONS, *_EFFECT_OPTIONS)
 
@@ -71,17 +99,74 @@ class BalancingWeightsEstimator(PluginEstimator):
 
 
 class AugmentedBalancingEstimator(BalancingWeightsEstimator):
-    """``backdoor.augmented_balancing``: the same, with `outcome_model="auto"` unless another is given."""
+    """``backdoor.augmented_balancing``: balancing weights with a cross-fitted outcome model.
+
+    Parameters
+    ----------
+    identified_estimand
+        DoWhy's estimand, which DoWhy itself passes.
+    **keywords
+        Those of ``backdoor.balancing_weights``, with ``outcome_model="auto"`` unless another is
+        given.
+
+    References
+    ----------
+    Ben-Michael, Feller, Hirshberg and Zubizarreta (2021), equation 9.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from dowhy import CausalModel
+    >>> from sklearn.linear_model import LinearRegression
+    >>> rng = np.random.default_rng(0)
+    >>> data = pd.DataFrame({"x": rng.normal(size=400)})
+    >>> data["t"] = data["x"] + rng.logistic(size=400) > 0
+    >>> data["y"] = 2 * data["t"] + data["x"] + rng.normal(size=400)
+    >>> model = CausalModel(data, "t", "y", common_causes=["x"])
+    >>> options = {"method": "entropy", "outcome_model": LinearRegression()}
+    >>> estimate = model.estimate_effect(
+    ...     model.identify_effect(), "backdoor.augmented_balancing", method_params=options
+    ... )
+    >>> round(estimate.value)
+    2
+    """
 
     def _effect_options(self, question: Question) -> dict[str, Any]:
         return {"outcome_model": "auto", **super()._effect_options(question)}
 
 
 class BalancedInstrumentEstimator(BalancingWeightsEstimator):
-    """``iv.balanced_instrument``: the effect on compliers, with covariates balanced across the instrument.
+    """``iv.balanced_instrument``: the effect on compliers, under a balanced instrument.
 
-    `iv_instrument_name` picks among several instruments, and `covariates` replaces the graph's observed
-    causes. `instrument_value` and `instrument_control` name its arms if they are not 1 and 0.
+    Parameters
+    ----------
+    identified_estimand
+        DoWhy's estimand, which DoWhy itself passes.
+    **keywords
+        Those of ``backdoor.balancing_weights``, and four more. `iv_instrument_name` picks among
+        several instruments, and `covariates` replaces the graph's observed causes as what is
+        balanced. `instrument_value` and `instrument_control` name its arms if they are not 1 and 0.
+
+    References
+    ----------
+    Imbens and Angrist (1994).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from dowhy import CausalModel
+    >>> rng = np.random.default_rng(0)
+    >>> data = pd.DataFrame({"x": rng.normal(size=400), "z": rng.integers(2, size=400)})
+    >>> data["t"] = data["z"] * (rng.random(400) < 0.8)
+    >>> data["y"] = 2 * data["t"] + data["x"] + rng.normal(size=400)
+    >>> model = CausalModel(data, "t", "y", common_causes=["x"], instruments=["z"])
+    >>> estimate = model.estimate_effect(
+    ...     model.identify_effect(), "iv.balanced_instrument", method_params={"method": "entropy"}
+    ... )
+    >>> round(estimate.value)
+    2
     """
 
     OPTIONS = (

@@ -44,7 +44,38 @@ class _Answer(Answer):
 
 
 class RieszDmlEstimator(PluginEstimator):
-    """The options are those of `RieszDML` and its `fit`. Effect modifiers are X, and other confounders W."""
+    """``backdoor.riesz_dml``: `RieszDML`, with the effect modifiers as X and the confounders as W.
+
+    Parameters
+    ----------
+    identified_estimand
+        DoWhy's estimand, which DoWhy itself passes.
+    **keywords
+        The `method_params`: those of `RieszDML` and its `fit`; `missing`, as in `BalancingWeights`;
+        and `cluster`, which is another name for `groups`.
+
+    References
+    ----------
+    Chernozhukov, Newey and Singh (2022).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from dowhy import CausalModel
+    >>> from sklearn.linear_model import LinearRegression
+    >>> rng = np.random.default_rng(0)
+    >>> data = pd.DataFrame({"x": rng.normal(size=400)})
+    >>> data["t"] = data["x"] + rng.logistic(size=400) > 0
+    >>> data["y"] = 2 * data["t"] + data["x"] + rng.normal(size=400)
+    >>> model = CausalModel(data, "t", "y", common_causes=["x"])
+    >>> options = {"model_regression": LinearRegression(), "model_riesz": "entropy"}
+    >>> estimate = model.estimate_effect(
+    ...     model.identify_effect(), "backdoor.riesz_dml", method_params=options
+    ... )
+    >>> round(estimate.value)
+    2
+    """
 
     OPTIONS = (*_OPTIONS, *_FIT_OPTIONS, "cluster", "missing")
     ESTIMATE = RieszDmlEstimate

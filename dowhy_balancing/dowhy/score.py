@@ -40,7 +40,33 @@ class _Analysis:
 
 
 class DeconfoundingScoreEstimator(PluginEstimator):
-    """The options are those of `DeconfoundingScore` and its `effect`."""
+    """``backdoor.deconfounding_score``: adjustment for a `DeconfoundingScore`.
+
+    Parameters
+    ----------
+    identified_estimand
+        DoWhy's estimand, which DoWhy itself passes.
+    **keywords
+        The `method_params`: those of `DeconfoundingScore` and its `effect`.
+
+    References
+    ----------
+    Clivio, D'Amour, Franks, Bruns-Smith, Holmes and Feller (2026).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from dowhy import CausalModel
+    >>> rng = np.random.default_rng(0)
+    >>> data = pd.DataFrame({"x": rng.normal(size=400)})
+    >>> data["t"] = data["x"] + rng.logistic(size=400) > 0
+    >>> data["y"] = 2 * data["t"] + data["x"] + rng.normal(size=400)
+    >>> model = CausalModel(data, "t", "y", common_causes=["x"])
+    >>> estimate = model.estimate_effect(model.identify_effect(), "backdoor.deconfounding_score")
+    >>> round(estimate.value)
+    2
+    """
 
     OPTIONS = (*_OPTIONS, "estimator", "adjust", "cluster")
     HAS_SUBGROUPS = False

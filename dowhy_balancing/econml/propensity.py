@@ -34,6 +34,37 @@ class BalancingPropensity(ClassifierMixin, BaseEstimator):
         "weights" as above, or "mean" for logistic regression, which is what overlap weights come to and
         what DML's `model_t` needs. "auto" is "mean" inside EconML's DML, IV, panel and forest estimators
         and its metalearners, and "weights" everywhere else.
+
+    Attributes
+    ----------
+    classes_
+        The arms.
+    use_
+        "weights" or "mean", whichever was used.
+    models_
+        A `BalancingRiesz` for each arm, or the logistic regression.
+
+    References
+    ----------
+    Tan (2020).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from econml.dr import LinearDRLearner
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from dowhy_balancing.econml import BalancingPropensity
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+    >>> learner = LinearDRLearner(
+    ...     model_propensity=BalancingPropensity("calibrated"),
+    ...     model_regression=LinearRegression(),
+    ...     random_state=0,
+    ... )
+    >>> round(float(learner.fit(y, t, W=X).ate()))
+    2
     """
 
     def __init__(
@@ -53,6 +84,32 @@ class BalancingPropensity(ClassifierMixin, BaseEstimator):
         self.use = use
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "BalancingPropensity":
+        """Balance each arm to the whole sample, or come as close as can be with a `BalanceWarning`.
+
+        Parameters
+        ----------
+        X
+            The covariates, as numbers with no gaps.
+        y
+            Each row's arm.
+        sample_weight
+            Sampling weights.
+
+        Returns
+        -------
+        BalancingPropensity
+            This estimator, fitted.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing.econml import BalancingPropensity
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> BalancingPropensity("calibrated").fit(X, t).classes_.tolist()
+        [0, 1]
+        """
         if self.method not in ("auto", "calibrated"):
             raise ValueError(
                 f"method={self.method!r} can give weights that are below one or negative, which EconML would "
@@ -97,6 +154,29 @@ class BalancingPropensity(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: Any) -> Array:
+        """Compute the inverse of the weight that each row would have in each arm.
+
+        Parameters
+        ----------
+        X
+            Covariates, with the columns of the fit.
+
+        Returns
+        -------
+        ndarray
+            A column for each of `classes_`. The rows sum to one only if `use_` is "mean".
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing.econml import BalancingPropensity
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> chance = BalancingPropensity("calibrated").fit(X, t).predict_proba(X)[:, 1]
+        >>> bool(np.allclose(t / chance @ X / 400, X.mean(axis=0), atol=1e-4))
+        True
+        """
         check_is_fitted(self)
         X = validate_data(self, X, reset=False)
         if self.use_ == "mean":
@@ -106,5 +186,27 @@ class BalancingPropensity(ClassifierMixin, BaseEstimator):
         )
 
     def predict(self, X: Any) -> Array:
+        """Predict each row's likeliest arm.
+
+        Parameters
+        ----------
+        X
+            Covariates, with the columns of the fit.
+
+        Returns
+        -------
+        ndarray
+            One of `classes_` for each row.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing.econml import BalancingPropensity
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> BalancingPropensity("calibrated").fit(X, t).predict([[-2, 0, 0], [2, 0, 0]]).tolist()
+        [0, 1]
+        """
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]

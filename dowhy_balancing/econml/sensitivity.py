@@ -34,7 +34,42 @@ class SensitivityMixin:
         rho: float = 1.0,
         interval_type: str = "ci",
     ) -> tuple[float, float]:
-        """The range of the overall effect under a confounder of this strength."""
+        """Bound the overall effect under an omitted confounder.
+
+        Parameters
+        ----------
+        T
+            The treatment to compare with the control. It is needed only with three or more arms.
+        alpha
+            One less the coverage.
+        c_y, c_t, rho
+            The confounder's strength: `cf_y`, `cf_d` and `rho` of `Effect.omitted_variable`.
+        interval_type
+            "ci" to include sampling error, or "theta" to bound the estimate alone.
+
+        Returns
+        -------
+        tuple of float
+            The lower and upper ends.
+
+        References
+        ----------
+        Chernozhukov, Cinelli, Newey, Sharma and Syrgkanis (2022).
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from sklearn.linear_model import LinearRegression
+        >>> from dowhy_balancing.econml import RieszDML
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> learner = RieszDML(LinearRegression(), "entropy").fit(y, t, X=X[:, :1], W=X[:, 1:])
+        >>> low, high = learner.sensitivity_interval(interval_type="theta")
+        >>> bool(low < learner.ate() < high)
+        True
+        """
         return self._sensitivity(
             "sensitivity_interval", T, alpha=alpha, c_y=c_y, c_t=c_t, rho=rho, interval_type=interval_type
         )
@@ -42,7 +77,33 @@ class SensitivityMixin:
     def robustness_value(
         self, T: Any = None, null_hypothesis: float = 0, alpha: float = 0.05, interval_type: str = "ci"
     ) -> float:
-        """How strong a confounder must be for that range to reach the null."""
+        """Find how strong a confounder must be for `sensitivity_interval` to reach the null.
+
+        Parameters
+        ----------
+        T, alpha, interval_type
+            As in `sensitivity_interval`.
+        null_hypothesis
+            The value to reach.
+
+        Returns
+        -------
+        float
+            The least c_y = c_t that does so.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from sklearn.linear_model import LinearRegression
+        >>> from dowhy_balancing.econml import RieszDML
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> learner = RieszDML(LinearRegression(), "entropy").fit(y, t, X=X[:, :1], W=X[:, 1:])
+        >>> bool(learner.robustness_value(interval_type="theta") > 0.3)
+        True
+        """
         return self._sensitivity(
             "RV", T, alpha=alpha, null_hypothesis=null_hypothesis, interval_type=interval_type
         )
@@ -57,6 +118,34 @@ class SensitivityMixin:
         rho: float = 1.0,
         decimals: int = 3,
     ) -> Any:
-        """Both, as tables."""
+        """Tabulate `sensitivity_interval` and `robustness_value`.
+
+        Parameters
+        ----------
+        T, alpha, c_y, c_t, rho
+            As in `sensitivity_interval`.
+        null_hypothesis
+            As in `robustness_value`.
+        decimals
+            How many to show.
+
+        Returns
+        -------
+        Summary
+            EconML's summary, with a table for each.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from sklearn.linear_model import LinearRegression
+        >>> from dowhy_balancing.econml import RieszDML
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> learner = RieszDML(LinearRegression(), "entropy").fit(y, t, X=X[:, :1], W=X[:, 1:])
+        >>> len(learner.sensitivity_summary().tables)
+        2
+        """
         options = {"null_hypothesis": null_hypothesis, "alpha": alpha, "c_y": c_y, "c_t": c_t, "rho": rho}
         return self._sensitivity("sensitivity_summary", T, decimals=decimals, **options)

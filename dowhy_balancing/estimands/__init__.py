@@ -41,6 +41,25 @@ __all__ = [
 
 
 def resolve_target(target: Any) -> Estimand:
+    """Turn whatever may be given as `target` into an estimand.
+
+    Parameters
+    ----------
+    target
+        "ate", "att", "atc" or "ato"; an `Estimand`; or a frame, which stands for a
+        `TargetPopulation`.
+
+    Returns
+    -------
+    Estimand
+        One that no later change to the user's data can reach.
+
+    Examples
+    --------
+    >>> from dowhy_balancing.estimands import resolve_target
+    >>> resolve_target("att")
+    ATT()
+    """
     if isinstance(target, Estimand):
         return target.snapshot()
     if isinstance(target := as_pandas(target), pd.DataFrame):

@@ -8,7 +8,14 @@ from .base import ArmMean, Estimand, Evaluation
 
 
 class Contrast(Estimand):
-    """h = m(treatment_value, x) − m(control_value, x). Subclasses differ in their population."""
+    """h = m(treatment_value, x) − m(control_value, x). Subclasses differ in their population.
+
+    Examples
+    --------
+    >>> from dowhy_balancing.estimands import ATT, Contrast, TreatmentMean
+    >>> isinstance(ATT(), Contrast), isinstance(TreatmentMean(1), Contrast)
+    (True, False)
+    """
 
     compares = True
 
@@ -43,14 +50,40 @@ class Contrast(Estimand):
 
 @dataclass(frozen=True)
 class ATE(Contrast):
-    """The average effect over everyone. For a dose, the slope times the change in dose."""
+    """The average effect over everyone. For a dose, the slope times the change in dose.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import BalancingWeights
+    >>> from dowhy_balancing.estimands import ATE
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+    >>> round(BalancingWeights("entropy", ATE()).fit(X, t).effect(y, variance="sandwich").value)
+    2
+    """
 
     is_average = True
 
 
 @dataclass(frozen=True)
 class ATT(Contrast):
-    """The average effect on the treated."""
+    """The average effect on the treated.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import BalancingWeights
+    >>> from dowhy_balancing.estimands import ATT
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> fit = BalancingWeights("entropy", ATT()).fit(X, t)
+    >>> bool(np.allclose(fit.weights_[t == 1], 1))
+    True
+    """
 
     is_average = True
 
@@ -60,7 +93,20 @@ class ATT(Contrast):
 
 @dataclass(frozen=True)
 class ATC(Contrast):
-    """The average effect on the controls."""
+    """The average effect on the controls.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import BalancingWeights
+    >>> from dowhy_balancing.estimands import ATC
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> fit = BalancingWeights("entropy", ATC()).fit(X, t)
+    >>> bool(np.allclose(fit.weights_[t == 0], 1))
+    True
+    """
 
     is_average = True
 
@@ -70,7 +116,24 @@ class ATC(Contrast):
 
 @dataclass(frozen=True)
 class ATO(Contrast):
-    """The average effect where the arms overlap: each unit counts by e(1 − e), for its propensity e."""
+    """The average effect where the arms overlap: each unit counts by e(1 − e), for its propensity e.
+
+    References
+    ----------
+    Li, Morgan and Zaslavsky (2018).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import BalancingWeights
+    >>> from dowhy_balancing.estimands import ATO
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+    >>> round(BalancingWeights("entropy", ATO()).fit(X, t).effect(y, variance="sandwich").value)
+    2
+    """
 
     is_overlap = True
 
@@ -83,6 +146,30 @@ class QuantileEffect(Contrast):
     """The difference between a quantile of the outcome under treatment and under control.
 
     It is defined by the moment condition E[1{Y(t) ≤ θ}] = `quantile`, in the population of `target`.
+
+    Parameters
+    ----------
+    quantile
+        Between 0 and 1.
+    target
+        "ate", "att" or "atc".
+
+    References
+    ----------
+    Firpo (2007).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import BalancingWeights
+    >>> from dowhy_balancing.estimands import QuantileEffect
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+    >>> fit = BalancingWeights("entropy", QuantileEffect(0.5)).fit(X, t)
+    >>> round(fit.effect(y, variance="sandwich").value)
+    2
     """
 
     quantile: float = 0.5

@@ -1,4 +1,4 @@
-"""What an estimand is: a linear functional of the outcome regression (equation 30)."""
+"""An estimand is a linear functional of the outcome regression (Ben-Michael and others, 2021)."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
@@ -15,7 +15,24 @@ from ..errors import DataError
 
 @dataclass(frozen=True)
 class Evaluation:
-    """One piece of h(z, m): `coefficient` × m(`treatment`, x), each one value or one for each row."""
+    """One piece of h(z, m): `coefficient` × m(`treatment`, x).
+
+    Parameters
+    ----------
+    coefficient
+        One number, or one for each row.
+    treatment
+        A dose or the code of an arm: one, or one for each row.
+    covariates
+        The covariates to evaluate at, if they are not the population's own.
+
+    Examples
+    --------
+    >>> from dowhy_balancing.estimands import Evaluation
+    >>> contrast = [Evaluation(1.0, 1), Evaluation(-1.0, 0)]  # m(1, x) − m(0, x)
+    >>> [piece.coefficient for piece in contrast]
+    [1.0, -1.0]
+    """
 
     coefficient: Array | float
     #: A dose, or the code of an arm.
@@ -34,7 +51,38 @@ class Evaluation:
 
 @dataclass(frozen=True)
 class ArmMean:
-    """A term of an estimand: `coefficient` times the mean outcome of `population`, were it in `arm`."""
+    """A term of an estimand: a multiple of the mean outcome of `population`, were it in `arm`.
+
+    Parameters
+    ----------
+    arm
+        The code of the arm.
+    coefficient
+        The term's sign or share.
+    population
+        The rows to average over, with their shares.
+    coefficient_influence
+        Each row's influence on `coefficient`, where that is itself estimated, as for a policy.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import BalancingWeights
+    >>> from dowhy_balancing.estimands import ArmMean, Estimand, Evaluation
+    >>> class MeanOfArmOne(Estimand):
+    ...     def h(self, sample):
+    ...         return [Evaluation(1.0, 1)]
+    ...
+    ...     def terms(self, sample):
+    ...         return [ArmMean(1, 1.0, self.population(sample))]
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+    >>> fit = BalancingWeights("entropy", MeanOfArmOne()).fit(X, t)
+    >>> round(fit.effect(y, variance="sandwich").value)
+    2
+    """
 
     arm: int
     coefficient: float
@@ -44,7 +92,35 @@ class ArmMean:
 
 
 class Estimand(ABC):
-    """The mean, over a population, of h(z, m). A subclass supplies `h`, and perhaps the population."""
+    """The mean, over a population, of h(z, m), which is linear in the outcome regression m.
+
+    A subclass supplies `h`, and perhaps `population`. `LinearFunctional` is simpler where it
+    suffices.
+
+    Attributes
+    ----------
+    name : str
+        What summaries and messages call it.
+
+    References
+    ----------
+    Ben-Michael, Feller, Hirshberg and Zubizarreta (2021), equation 30.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import BalancingWeights
+    >>> from dowhy_balancing.estimands import Estimand, Evaluation
+    >>> class Doubled(Estimand):
+    ...     def h(self, sample):
+    ...         return [Evaluation(2.0, 1), Evaluation(-2.0, 0)]
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+    >>> round(BalancingWeights("entropy", Doubled()).fit(X, t).effect(y, variance="sandwich").value)
+    4
+    """
 
     @property
     def name(self) -> str:

@@ -1,4 +1,4 @@
-"""The other linear functionals of section 8."""
+"""Linear functionals other than contrasts (Ben-Michael and others, 2021, section 8)."""
 
 import copy
 from collections.abc import Callable, Hashable
@@ -19,7 +19,30 @@ from .base import Estimand, Evaluation
 
 @dataclass(frozen=True)
 class TreatmentMean(Estimand):
-    """The mean outcome if everyone got `value` (equation 2)."""
+    """The mean outcome if everyone got one treatment.
+
+    Parameters
+    ----------
+    value
+        The arm or the dose.
+
+    References
+    ----------
+    Ben-Michael, Feller, Hirshberg and Zubizarreta (2021), equation 2.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import BalancingWeights
+    >>> from dowhy_balancing.estimands import TreatmentMean
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+    >>> fit = BalancingWeights("entropy", TreatmentMean(1)).fit(X, t)
+    >>> round(fit.effect(y, variance="sandwich").value)
+    2
+    """
 
     value: Hashable = 1
 
@@ -34,9 +57,30 @@ class TreatmentMean(Estimand):
 
 @dataclass(frozen=True)
 class PolicyValue(Estimand):
-    """The mean outcome if each unit got `policy(X)` (equation 27).
+    """The mean outcome if each unit got the treatment that a policy gives it.
 
-    `policy` takes the covariates and returns a treatment for each row.
+    Parameters
+    ----------
+    policy
+        A function that takes the covariates, as they were given, and returns a treatment for each
+        row.
+
+    References
+    ----------
+    Ben-Michael, Feller, Hirshberg and Zubizarreta (2021), equation 27.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import BalancingWeights
+    >>> from dowhy_balancing.estimands import PolicyValue
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+    >>> fit = BalancingWeights("entropy", PolicyValue(lambda X: (X[:, 1] > 0).astype(int))).fit(X, t)
+    >>> round(fit.effect(y, variance="sandwich").value)
+    1
     """
 
     policy: Callable[[Any], Any]
@@ -54,9 +98,30 @@ class PolicyValue(Estimand):
 
 @dataclass(frozen=True)
 class AverageDerivative(Estimand):
-    """The average effect of a small increase in dose, per unit of dose (equation 28).
+    """The average effect of a small increase in dose, per unit of dose.
 
-    It is a central difference over ± `step` SDs of the dose, so that it is defined for tree models too.
+    Parameters
+    ----------
+    step
+        The derivative is a central difference over ± this many SDs of the dose, so that it is
+        defined for tree models too.
+
+    References
+    ----------
+    Ben-Michael, Feller, Hirshberg and Zubizarreta (2021), equation 28.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import BalancingWeights
+    >>> from dowhy_balancing.estimands import AverageDerivative
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> dose = 0.3 * X[:, 0] + rng.normal(size=400)
+    >>> y = 2 * dose + X[:, 0] + rng.normal(size=400)
+    >>> fit = BalancingWeights("regression", AverageDerivative()).fit(X, dose)
+    >>> round(fit.effect(y, variance="sandwich").value)
+    2
     """
 
     step: float = 0.1
@@ -75,7 +140,30 @@ class AverageDerivative(Estimand):
 
 @dataclass(frozen=True)
 class DoseShift(Estimand):
-    """The change in the mean outcome if every dose rose by `shift`."""
+    """The change in the mean outcome if every dose rose by the same amount.
+
+    Parameters
+    ----------
+    shift
+        In units of dose. At most a tenth of the shifted doses may lie beyond those observed.
+
+    References
+    ----------
+    Díaz and van der Laan (2012).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import BalancingWeights
+    >>> from dowhy_balancing.estimands import DoseShift
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> dose = 0.3 * X[:, 0] + rng.normal(size=400)
+    >>> y = 2 * dose + X[:, 0] + rng.normal(size=400)
+    >>> fit = BalancingWeights("regression", DoseShift(0.5)).fit(X, dose)
+    >>> round(fit.effect(y, variance="sandwich").value)
+    1
+    """
 
     shift: float = 1.0
 
@@ -92,8 +180,27 @@ class DoseShift(Estimand):
 class DoseResponse(Estimand):
     """The mean outcome if everyone got the same dose, at one dose or along a curve.
 
-    `doses` is by default nine doses between the 5th and 95th percentiles. With a `bandwidth`, in units of
-    dose, each point is the curve's average under a normal distribution of that SD.
+    Parameters
+    ----------
+    doses
+        One dose, which gives an `Effect`, or several, which give `Effects`. By default, nine
+        between the 5th and 95th percentiles.
+    bandwidth
+        In units of dose. If it is positive, each point is the curve's average under a normal
+        distribution of that SD.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import BalancingWeights
+    >>> from dowhy_balancing.estimands import DoseResponse
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> dose = 0.3 * X[:, 0] + rng.normal(size=400)
+    >>> y = 2 * dose + X[:, 0] + rng.normal(size=400)
+    >>> fit = BalancingWeights("regression", DoseResponse([-1, 0, 1])).fit(X, dose)
+    >>> {at: round(each.value) for at, each in fit.effect(y, variance="sandwich").items()}
+    {-1.0: -2, 0.0: 0, 1.0: 2}
     """
 
     doses: Any = None
@@ -130,10 +237,30 @@ class DoseResponse(Estimand):
 
 @dataclass(frozen=True)
 class LinearFunctional(Estimand):
-    """The mean of `function(m, X, t)`, which must be linear in m and give one value for each row.
+    """The mean of any linear function of the outcome regression.
 
-    m(X, t) is the outcome regression, and takes one treatment or one for each row. The ATE is
-    ``LinearFunctional(lambda m, X, t: m(X, 1) - m(X, 0))``.
+    Parameters
+    ----------
+    function
+        ``function(m, X, t)``, which must be linear in m and give one value for each row. m(X, t) is
+        the outcome regression, and takes one treatment or one for each row.
+
+    References
+    ----------
+    Ben-Michael, Feller, Hirshberg and Zubizarreta (2021), equation 30.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import BalancingWeights
+    >>> from dowhy_balancing.estimands import LinearFunctional
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+    >>> ate = LinearFunctional(lambda m, X, t: m(X, 1) - m(X, 0))
+    >>> round(BalancingWeights("entropy", ate).fit(X, t).effect(y, variance="sandwich").value)
+    2
     """
 
     function: Callable[[Callable[[Any, Any], Array], Any, Any], Any]

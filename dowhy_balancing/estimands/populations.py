@@ -1,4 +1,4 @@
-"""Contrasts averaged over a population other than the sample (equation 29)."""
+"""Contrasts averaged over a population other than the sample (Ben-Michael and others, 2021)."""
 
 import copy
 from collections.abc import Hashable, Mapping, Sequence
@@ -37,6 +37,24 @@ class TargetPopulation(Contrast):
     on
         The covariates that `data` describes, if it lacks the others. The population is then the sample,
         tilted to have their distribution in `data`.
+
+    References
+    ----------
+    Ben-Michael, Feller, Hirshberg and Zubizarreta (2021), equation 29. Signorovitch and others
+    (2010), for published means.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from dowhy_balancing import BalancingWeights
+    >>> from dowhy_balancing.estimands import TargetPopulation
+    >>> rng = np.random.default_rng(0)
+    >>> X = pd.DataFrame({"age": rng.normal(40, 10, 400), "income": rng.normal(size=400)})
+    >>> t = (X["income"] + rng.logistic(size=400) > 0).astype(int)
+    >>> fit = BalancingWeights("entropy", TargetPopulation(means={"age": 45})).fit(X, t)
+    >>> round(float(np.average(X["age"], weights=fit.weights_)))
+    45
     """
 
     data: Any = None
@@ -96,10 +114,29 @@ class TargetPopulation(Contrast):
 
 @dataclass(frozen=True, eq=False)
 class EffectAt(Contrast):
-    """The effect near a point, such as ``{"age": 40}``, averaged over the covariates that it leaves out.
+    """The effect near a point, averaged over the covariates that the point leaves out.
 
-    Rows count by a Gaussian kernel, whose `bandwidth` is in SDs of each covariate. A category's level and a
-    two-valued covariate are matched exactly. Rows where a named covariate is missing do not count.
+    Parameters
+    ----------
+    point
+        A value for each of some covariates. A category's level and a two-valued covariate are
+        matched exactly. Rows where a named covariate is missing do not count.
+    bandwidth
+        Of the Gaussian kernel by which rows count, in SDs of each covariate.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from dowhy_balancing import BalancingWeights
+    >>> from dowhy_balancing.estimands import EffectAt
+    >>> rng = np.random.default_rng(0)
+    >>> X = pd.DataFrame({"age": rng.normal(40, 10, 400), "income": rng.normal(size=400)})
+    >>> t = (X["income"] + rng.logistic(size=400) > 0).astype(int)
+    >>> y = t * X["age"] / 10 + X["income"] + rng.normal(size=400)
+    >>> fit = BalancingWeights("entropy", EffectAt({"age": 50})).fit(X, t)
+    >>> round(fit.effect(y, variance="sandwich").value)
+    5
     """
 
     point: Mapping[Hashable, Any]

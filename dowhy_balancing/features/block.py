@@ -59,20 +59,38 @@ class Expansion(ABC):
 class FeatureBlock(ABC):
     """A family of features, and how closely to balance them.
 
+    Every block takes these parameters, as keywords.
+
     Parameters
     ----------
     columns
         The covariates to build on. All of them by default.
     scale
-        λ_j of equation 20, which multiplies a feature's imbalance: a number, or a mapping by covariate or
-        feature name. Zero ignores a feature, and infinity balances it exactly.
+        λ, which multiplies a feature's imbalance: a number, or a mapping by covariate or feature
+        name. Zero ignores a feature, and infinity balances it exactly.
     tolerance
         A bound on the norm of the scaled imbalances.
     penalty
-        σ² of equation 11: the squared norm is traded against the spread of the weights, and a larger
-        value allows more imbalance. With neither this nor `tolerance`, the block takes the estimator's.
+        σ²: the squared norm is traded against the spread of the weights, and a larger value allows
+        more imbalance. With neither this nor `tolerance`, the block takes the estimator's.
     norm
         "max", "l2" or "l1". By default "max" with a tolerance, and "l2" with a penalty.
+
+    References
+    ----------
+    Ben-Michael, Feller, Hirshberg and Zubizarreta (2021), equations 11 and 20.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import BalancingWeights
+    >>> from dowhy_balancing.features import Means, Splines
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> blocks = [Means(tolerance=0.0), Splines(penalty=1.0)]
+    >>> BalancingWeights("entropy", features=blocks).fit(X, t).weights_.shape
+    (400,)
     """
 
     columns: Sequence[Hashable] | None = None

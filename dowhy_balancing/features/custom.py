@@ -23,10 +23,30 @@ _PROBE_ROWS = 200
 
 @dataclass(frozen=True)
 class Formula(FeatureBlock):
-    """The right-hand side of a formulaic formula, such as "age + I(age**2) + age:sex".
+    """The terms of a formulaic formula.
 
     Every level of a category gets a feature. A formula is Python code, so take it only from someone
     you trust.
+
+    Parameters
+    ----------
+    formula
+        The right-hand side, such as "age + I(age**2) + age:sex".
+    columns, scale, tolerance, penalty, norm
+        As in `FeatureBlock`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from dowhy_balancing import BalancingWeights
+    >>> from dowhy_balancing.features import Formula
+    >>> rng = np.random.default_rng(0)
+    >>> X = pd.DataFrame({"age": rng.normal(40, 10, 400), "income": rng.normal(size=400)})
+    >>> t = (X["income"] + rng.logistic(size=400) > 0).astype(int)
+    >>> fit = BalancingWeights("entropy", features=Formula("age + age:income")).fit(X, t)
+    >>> "age:income" in set(fit.duals_["feature"])
+    True
     """
 
     formula: str
@@ -102,6 +122,26 @@ class Transformer(FeatureBlock):
 
     A `ColumnTransformer` or an encoder sees the covariates as they were given. Any other sees numbers, with
     one 0/1 column for each level of a category.
+
+    Parameters
+    ----------
+    transformer
+        Anything with `fit` and `transform`.
+    columns, scale, tolerance, penalty, norm
+        As in `FeatureBlock`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.preprocessing import PolynomialFeatures
+    >>> from dowhy_balancing import BalancingWeights
+    >>> from dowhy_balancing.features import Transformer
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> block = Transformer(PolynomialFeatures(include_bias=False), tolerance=0.05)
+    >>> BalancingWeights("entropy", features=block).fit(X, t).duals_["feature"].nunique()
+    9
     """
 
     transformer: Any
@@ -162,7 +202,24 @@ class Tabulated(Expansion):
 
 
 def as_blocks(features: Any) -> tuple[FeatureBlock, ...]:
-    """What a user may give as `features`, as a tuple of blocks."""
+    """Turn whatever may be given as `features` into blocks.
+
+    Parameters
+    ----------
+    features
+        A block, a formula, a scikit-learn transformer, or a list of them.
+
+    Returns
+    -------
+    tuple of FeatureBlock
+        In the order given.
+
+    Examples
+    --------
+    >>> from dowhy_balancing.features import Means, as_blocks
+    >>> [type(block).__name__ for block in as_blocks([Means(), "age:sex"])]
+    ['Means', 'Formula']
+    """
     if isinstance(features, FeatureBlock):
         return (features,)
     if isinstance(features, str):

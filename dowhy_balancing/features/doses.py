@@ -119,9 +119,29 @@ class CrossedExpansion(Expansion):
 
 @dataclass(frozen=True, kw_only=True)
 class KeepMoments(FeatureBlock):
-    """For a continuous treatment: keeps the moments of the dose and of each covariate, up to `order`.
+    """For a continuous treatment: keeps the moments of the dose and of each covariate.
 
     They stay as they are in the sample, and are not themselves decorrelated from the dose.
+
+    Parameters
+    ----------
+    order
+        The highest moment to keep.
+    columns, scale, tolerance, penalty, norm
+        As in `FeatureBlock`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import BalancingWeights
+    >>> from dowhy_balancing.features import KeepMoments, Means
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> dose = 0.3 * X[:, 0] + rng.normal(size=400)
+    >>> y = 2 * dose + X[:, 0] + rng.normal(size=400)
+    >>> fit = BalancingWeights("entropy", features=[Means(), KeepMoments(order=2)]).fit(X, dose)
+    >>> round(float(np.average(dose**2, weights=fit.weights_) / np.mean(dose**2)), 3)
+    1.0
     """
 
     order: int = 2

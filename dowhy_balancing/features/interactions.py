@@ -25,10 +25,12 @@ Term = tuple[tuple[int, int], ...]
 
 @dataclass(frozen=True, kw_only=True)
 class Interactions(FeatureBlock):
-    """Products of `lowest` to `order` standardised covariates.
+    """Products of standardised covariates.
 
     Parameters
     ----------
+    order, lowest
+        The most and the fewest factors in a product. With ``lowest=1`` the means are included.
     decay
         A product of k covariates has the scale `decay` to the power k − 1. None stands for one over
         the number of covariates, which makes every order count about the same in all.
@@ -36,6 +38,20 @@ class Interactions(FeatureBlock):
         Whether a covariate may also multiply itself.
     among
         Use only this many columns: those on which the arms differ most.
+    columns, scale, tolerance, penalty, norm
+        As in `FeatureBlock`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import BalancingWeights
+    >>> from dowhy_balancing.features import Interactions
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> fit = BalancingWeights("entropy", features=Interactions(order=2)).fit(X, t)
+    >>> fit.duals_["feature"].nunique()
+    6
     """
 
     order: int = 2
@@ -58,10 +74,31 @@ class Interactions(FeatureBlock):
 
 @dataclass(frozen=True, kw_only=True)
 class Hermite(FeatureBlock):
-    """Orthonormal Hermite polynomials of the standardised covariates, up to a total `degree`.
+    """Orthonormal Hermite polynomials of the standardised covariates.
 
-    A term involves at most `order` covariates. With degrees j, its scale is Π (1 + j)^(−smoothness / 2),
-    which is that of a Sobolev ball under the normal distribution.
+    Parameters
+    ----------
+    degree
+        The largest total of a term's degrees j.
+    order
+        The most covariates in a term.
+    smoothness
+        A term's scale is Π (1 + j)^(−smoothness / 2), which is that of a Sobolev ball under the
+        normal distribution.
+    columns, scale, tolerance, penalty, norm
+        As in `FeatureBlock`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import BalancingWeights
+    >>> from dowhy_balancing.features import Hermite
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> fit = BalancingWeights("entropy", features=Hermite(degree=2, penalty=1.0)).fit(X, t)
+    >>> fit.duals_["feature"].nunique()
+    9
     """
 
     degree: int = 3
@@ -79,9 +116,34 @@ class Hermite(FeatureBlock):
 
 @dataclass(frozen=True, kw_only=True)
 class Fourier(FeatureBlock):
-    """Products of √2 cos(j x), with each covariate's range mapped to [0, π], up to a total `frequency`.
+    """Products of √2 cos(j x), with each covariate's range mapped to [0, π].
 
-    A term involves at most `order` covariates. Its scale is Π (1 + j²)^(−smoothness / 2), as in equation 22.
+    Parameters
+    ----------
+    frequency
+        The largest total of a term's frequencies j.
+    order
+        The most covariates in a term.
+    smoothness
+        A term's scale is Π (1 + j²)^(−smoothness / 2).
+    columns, scale, tolerance, penalty, norm
+        As in `FeatureBlock`.
+
+    References
+    ----------
+    Ben-Michael, Feller, Hirshberg and Zubizarreta (2021), equation 22.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import BalancingWeights
+    >>> from dowhy_balancing.features import Fourier
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> fit = BalancingWeights("entropy", features=Fourier(frequency=2, penalty=1.0)).fit(X, t)
+    >>> fit.duals_["feature"].nunique()
+    9
     """
 
     frequency: int = 4

@@ -1,4 +1,4 @@
-"""Kernel balance (equation 36), as features whose inner products are the kernel."""
+"""Kernel balance, as features whose inner products are the kernel."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -35,12 +35,30 @@ class Kernel(FeatureBlock):
         "gaussian", "matern", "sobolev", "polynomial", "linear" or "energy"; or a function of two
         matrices that returns their kernel matrix, such as one from `sklearn.metrics.pairwise`.
     rank
-        "exact", a number of Nyström landmarks, or "auto": exact up to 4,000 rows, then 1,000 landmarks,
-        falling to 500 between 100,000 and 200,000 rows.
+        "exact", a number of Nyström landmarks, or "auto": exact up to 4,000 rows, then 1,000
+        landmarks, falling to 500 between 100,000 and 200,000 rows.
     bandwidth, smoothness, degree
         For the Gaussian and Matérn kernels, Matérn's ν, and the polynomial kernel.
     ranks
         Whether to replace continuous covariates by their ranks, which tames skew and outliers.
+    columns, scale, tolerance, penalty, norm
+        As in `FeatureBlock`. The norm can only be "l2".
+
+    References
+    ----------
+    Kallus (2020). Ben-Michael, Feller, Hirshberg and Zubizarreta (2021), equation 36.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import BalancingWeights
+    >>> from dowhy_balancing.features import Kernel, Means
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> blocks = [Means(tolerance=0.0), Kernel("matern", rank=50, penalty=1.0)]
+    >>> BalancingWeights("entropy", features=blocks).fit(X, t).weights_.shape
+    (400,)
     """
 
     kind: str | KernelFunction = "gaussian"

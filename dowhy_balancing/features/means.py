@@ -12,7 +12,26 @@ from .reference import Reference
 
 @dataclass(frozen=True, kw_only=True)
 class Means(FeatureBlock):
-    """The mean of each covariate, and the share of each level of a category."""
+    """The mean of each covariate, and the share of each level of a category.
+
+    Parameters
+    ----------
+    columns, scale, tolerance, penalty, norm
+        As in `FeatureBlock`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from dowhy_balancing import BalancingWeights
+    >>> from dowhy_balancing.features import Means
+    >>> rng = np.random.default_rng(0)
+    >>> X = pd.DataFrame({"age": rng.normal(40, 10, 400), "income": rng.normal(size=400)})
+    >>> t = (X["income"] + rng.logistic(size=400) > 0).astype(int)
+    >>> fit = BalancingWeights("entropy", features=Means(columns=["income"])).fit(X, t)
+    >>> round(abs(float(fit.balance_table().loc["income", "smd_after"])), 3)
+    0.0
+    """
 
     def fit(self, reference: Reference) -> Expansion:
         expansion = Identity(reference.sample.covariates, reference.named(self.columns))

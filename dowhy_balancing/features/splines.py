@@ -16,10 +16,30 @@ from .reference import Reference
 
 @dataclass(frozen=True, kw_only=True)
 class Ramps(FeatureBlock):
-    """For each covariate with more than two values, a rise from 0 to 1 across each of `bins` quantile bins.
+    """For each covariate with more than two values, a rise from 0 to 1 across each quantile bin.
 
-    Each ramp has the scale 1/√(number of ramps), so that every covariate counts the same. `among` keeps
-    only that many covariates: those on which the arms differ most.
+    Each ramp has the scale 1/√(number of ramps), so that every covariate counts the same.
+
+    Parameters
+    ----------
+    bins
+        The number of quantile bins.
+    among
+        Use only this many covariates: those on which the arms differ most.
+    columns, scale, tolerance, penalty, norm
+        As in `FeatureBlock`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import BalancingWeights
+    >>> from dowhy_balancing.features import Ramps
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> fit = BalancingWeights("entropy", features=Ramps(bins=5, penalty=1.0)).fit(X, t)
+    >>> fit.duals_["feature"].nunique()
+    15
     """
 
     bins: int = 10
@@ -33,9 +53,32 @@ class Ramps(FeatureBlock):
 
 @dataclass(frozen=True, kw_only=True)
 class Quantiles(FeatureBlock):
-    """Indicators of lying at or below each quantile, in raw proportions (appendix B.3).
+    """Indicators of lying at or below each quantile, in raw proportions.
 
     A tolerance then bounds every covariate's Kolmogorov–Smirnov distance at those quantiles.
+
+    Parameters
+    ----------
+    bins
+        The number of quantile bins.
+    columns, scale, tolerance, penalty, norm
+        As in `FeatureBlock`.
+
+    References
+    ----------
+    Ben-Michael, Feller, Hirshberg and Zubizarreta (2021), appendix B.3.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import BalancingWeights
+    >>> from dowhy_balancing.features import Quantiles
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> fit = BalancingWeights("entropy", features=Quantiles(bins=10, tolerance=0.01)).fit(X, t)
+    >>> bool(fit.balance_table()["ks_after"].max() < 0.1)
+    True
     """
 
     bins: int = 20
@@ -47,7 +90,29 @@ class Quantiles(FeatureBlock):
 
 @dataclass(frozen=True, kw_only=True)
 class Splines(FeatureBlock):
-    """B-splines of each covariate over `bins` quantile bins. A two-valued column enters as it is."""
+    """B-splines of each covariate. A two-valued column enters as it is.
+
+    Parameters
+    ----------
+    bins
+        The number of quantile bins, whose edges are the knots.
+    degree
+        Of the polynomial pieces.
+    columns, scale, tolerance, penalty, norm
+        As in `FeatureBlock`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import BalancingWeights
+    >>> from dowhy_balancing.features import Splines
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> fit = BalancingWeights("entropy", features=Splines(bins=3, penalty=1.0)).fit(X, t)
+    >>> fit.weights_.shape
+    (400,)
+    """
 
     bins: int = 4
     degree: int = 3

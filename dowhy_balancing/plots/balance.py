@@ -12,9 +12,35 @@ from .style import COLOURS, GREY, MARKERS, axes, label_rows, legend, plain, rows
 
 
 def love_plot(fit: Any, ax: Any = None, threshold: float = 0.1, most: int = 100) -> Any:
-    """Each covariate's absolute SMD before and after weighting, worst first. `fit` may be a balance table.
+    """Plot each covariate's absolute SMD before and after weighting, worst first.
 
-    With more rows than `most`, or than `ax` has room for, it keeps the worst and says so.
+    Parameters
+    ----------
+    fit
+        A fitted estimator, an `Effect` or a balance table. For a dose, the plot is of correlations.
+    ax
+        The matplotlib Axes to draw on. By default, those of a new figure.
+    threshold
+        Where to draw a reference line.
+    most
+        With more rows than this, or than `ax` has room for, the plot keeps the worst and says so.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import BalancingWeights
+    >>> from dowhy_balancing.plots import love_plot
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> fit = BalancingWeights("entropy").fit(X, t)
+    >>> love_plot(fit).get_xlabel()
+    'Absolute standardised mean difference'
     """
     table = fit if isinstance(fit, pd.DataFrame) else fit.balance_table()
     measure = "smd" if "smd_before" in table else "corr"
@@ -43,7 +69,32 @@ def love_plot(fit: Any, ax: Any = None, threshold: float = 0.1, most: int = 100)
 
 
 def weight_plot(fit: Any, ax: Any = None) -> Any:
-    """A histogram of the weights in each reweighted arm, with counts on a log scale to show the largest."""
+    """Plot a histogram of the weights in each reweighted arm, with counts on a log scale.
+
+    Parameters
+    ----------
+    fit
+        A fitted estimator, or an `Effect`.
+    ax
+        The matplotlib Axes to draw on. By default, those of a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import BalancingWeights
+    >>> from dowhy_balancing.plots import weight_plot
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> fit = BalancingWeights("entropy").fit(X, t)
+    >>> weight_plot(fit).get_xlabel()
+    'Weight'
+    """
     weighting, ax = fit._single(), axes(ax)
     arms = weighting.reweighted
     edges = np.histogram_bin_edges(np.concatenate([weighting.weights[arm.rows] for arm in arms]).round(9), 50)
@@ -63,9 +114,33 @@ def weight_plot(fit: Any, ax: Any = None) -> Any:
 
 
 def distribution_plot(fit: Any, covariate: Hashable | None = None, ax: Any = None) -> Any:
-    """One covariate in each arm, dotted or hollow before weighting and solid after.
+    """Plot one covariate in each arm, dotted or hollow before weighting and solid after.
 
-    By default it is the covariate that was furthest out of balance. A dose is split at its median.
+    Parameters
+    ----------
+    fit
+        A fitted estimator, or an `Effect`. A dose is split at its median.
+    covariate
+        Its name. By default, the one that was furthest out of balance.
+    ax
+        The matplotlib Axes to draw on. By default, those of a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from dowhy_balancing import BalancingWeights
+    >>> from dowhy_balancing.plots import distribution_plot
+    >>> rng = np.random.default_rng(0)
+    >>> X = pd.DataFrame({"age": rng.normal(40, 10, 400), "income": rng.normal(size=400)})
+    >>> t = (X["income"] + rng.logistic(size=400) > 0).astype(int)
+    >>> distribution_plot(BalancingWeights("entropy").fit(X, t), "age").get_xlabel()
+    'age'
     """
     weighting = fit._single()
     sample, covariates = weighting.sample, weighting.sample.covariates

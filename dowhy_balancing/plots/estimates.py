@@ -11,7 +11,31 @@ from .style import COLOURS, GREY, axes, label_rows, legend, plain
 
 
 def path_plot(path: pd.DataFrame, ax: Any = None) -> Any:
-    """The trade-off in a `path`: effective sample size against the worst imbalance."""
+    """Plot effective sample size against the worst imbalance, along a path.
+
+    Parameters
+    ----------
+    path
+        The frame from `BalancingWeights.path`.
+    ax
+        The matplotlib Axes to draw on. By default, those of a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import BalancingWeights
+    >>> from dowhy_balancing.plots import path_plot
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> path_plot(BalancingWeights("entropy").path(X, t, tolerances=10)).get_ylabel()
+    'Effective sample size'
+    """
     ax = axes(ax)
     moving = [name for name in ("ess_treated", "ess_control") if np.ptp(path[name]) > 1e-9] or ["ess_control"]
     handles = [
@@ -24,7 +48,36 @@ def path_plot(path: pd.DataFrame, ax: Any = None) -> Any:
 
 
 def dose_response_plot(curve: Effects, ax: Any = None, level: float = 0.95) -> Any:
-    """The curve, with its pointwise intervals inside a band that covers all its doses at once."""
+    """Plot a curve, with its pointwise intervals inside a band that covers all its doses at once.
+
+    Parameters
+    ----------
+    curve
+        The `Effects` from a fit whose target is a `DoseResponse`.
+    ax
+        The matplotlib Axes to draw on. By default, those of a new figure.
+    level
+        The coverage of the intervals and of the band.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import BalancingWeights
+    >>> from dowhy_balancing.estimands import DoseResponse
+    >>> from dowhy_balancing.plots import dose_response_plot
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> dose = 0.3 * X[:, 0] + rng.normal(size=400)
+    >>> y = 2 * dose + X[:, 0] + rng.normal(size=400)
+    >>> fit = BalancingWeights("regression", DoseResponse([-1, 0, 1])).fit(X, dose)
+    >>> dose_response_plot(fit.effect(y, variance="sandwich")).get_xlabel()
+    'Dose'
+    """
     ax, frame = axes(ax), curve.to_frame(level).sort_index()
     bands = [
         ax.fill_between(each.index, each["lower"], each["upper"], color=COLOURS[0], alpha=alpha, linewidth=0)
@@ -37,7 +90,36 @@ def dose_response_plot(curve: Effects, ax: Any = None, level: float = 0.95) -> A
 
 
 def subgroup_plot(effects: Effects, ax: Any = None, level: float = 0.95) -> Any:
-    """Each subgroup's, or each outcome's, estimate and interval."""
+    """Plot each subgroup's, or each outcome's, estimate and interval.
+
+    Parameters
+    ----------
+    effects
+        Any `Effects`. A label with no estimate is marked as such.
+    ax
+        The matplotlib Axes to draw on. By default, those of a new figure.
+    level
+        The coverage of each interval.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import BalancingWeights
+    >>> from dowhy_balancing.plots import subgroup_plot
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+    >>> fit = BalancingWeights("entropy").fit(X, t)
+    >>> effects = fit.effect_by(y, np.where(X[:, 1] > 0, "high", "low"), variance="sandwich")
+    >>> subgroup_plot(effects).get_xlabel()
+    'Effect, with 95% interval'
+    """
     frame = effects.to_frame(level)
     ax, rows = axes(ax, len(frame)), np.arange(len(frame))
     ax.hlines(rows, frame["lower"], frame["upper"], color=COLOURS[0])
@@ -61,7 +143,33 @@ def subgroup_plot(effects: Effects, ax: Any = None, level: float = 0.95) -> Any:
 
 
 def sweep_plot(sweep: pd.DataFrame, ax: Any = None) -> Any:
-    """A score's `sweep`: the estimate within its bias bound, and the overlap divergence on the right."""
+    """Plot a score's estimate within its bias bound, and its overlap divergence on the right.
+
+    Parameters
+    ----------
+    sweep
+        The frame from `DeconfoundingScore.sweep`.
+    ax
+        The matplotlib Axes to draw on. By default, those of a new figure.
+
+    Returns
+    -------
+    Axes
+        The left-hand axes, which hold the estimate.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing import DeconfoundingScore
+    >>> from dowhy_balancing.plots import sweep_plot
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+    >>> score = DeconfoundingScore().fit(X, t, y)
+    >>> sweep_plot(score.sweep([-1, 0, 1])).get_ylabel()
+    'Estimate'
+    """
     ax = axes(ax)
     position, estimate, bound = sweep["position"], sweep["estimate"], sweep["bias_bound"]
     band = ax.fill_between(
@@ -78,7 +186,39 @@ def sweep_plot(sweep: pd.DataFrame, ax: Any = None) -> Any:
 
 
 def sensitivity_plot(analysis: OmittedVariable, ax: Any = None) -> Any:
-    """Contours of the bound nearest the null, over a confounder's strength, with any benchmarks marked."""
+    """Plot contours of the bound nearest the null, over a confounder's strength.
+
+    Parameters
+    ----------
+    analysis
+        The result of `Effect.omitted_variable`. Its benchmarks are marked.
+    ax
+        The matplotlib Axes to draw on. By default, those of a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    References
+    ----------
+    Cinelli and Hazlett (2020).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from dowhy_balancing import BalancingWeights
+    >>> from dowhy_balancing.plots import sensitivity_plot
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+    >>> fit = BalancingWeights("entropy").fit(X, t)
+    >>> effect = fit.effect(y, LinearRegression(), variance="sandwich")
+    >>> sensitivity_plot(effect.omitted_variable()).get_title(loc="left")
+    'Lower bound on the effect'
+    """
     ax, found, marks = axes(ax), analysis.sensitivity, analysis.benchmarks
     reach = min(0.95, 1.3 * max(0.05, analysis.robustness_value, *marks["cf_y"], *marks["cf_d"]))
     grid = np.linspace(0, reach, 60)

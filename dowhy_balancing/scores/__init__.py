@@ -1,4 +1,4 @@
-"""Deconfounding scores (Clivio, D'Amour, Franks, Bruns-Smith, Holmes and Feller), and overlap divergence."""
+"""Deconfounding scores and overlap divergence (Clivio and others, 2026)."""
 
 from .direction import direction_weights
 from .divergence import confounding_bias, efficiency_bound, overlap_divergence

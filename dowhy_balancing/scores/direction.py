@@ -1,4 +1,4 @@
-"""The hyperbola of deconfounding scores (Theorem 4.4)."""
+"""The hyperbola of deconfounding scores (Clivio and others, 2026, Theorem 4.4)."""
 
 import numpy as np
 
@@ -7,10 +7,32 @@ from ..errors import DataError
 
 
 def direction_weights(correlation: float, position: float) -> Array:
-    """The weights on a, b and v of the score at `position`, from −1 (prognostic) to 1 (balancing).
+    """Compute the weights on a, b and v of the deconfounding score at `position`.
 
-    a and b are the unit outcome and treatment indices, whose `correlation` is not negative, and v is a unit
-    index uncorrelated with both. The result g has (a·g)(b·g) = a·b, and so leaves no confounding bias.
+    a and b are the unit outcome and treatment indices, and v is a unit index uncorrelated with
+    both. The score g has (a·g)(b·g) = a·b, and so leaves no confounding bias.
+
+    Parameters
+    ----------
+    correlation
+        a·b, from 0 to 1.
+    position
+        From −1 (prognostic) to 1 (balancing).
+
+    Returns
+    -------
+    ndarray
+        The three weights.
+
+    References
+    ----------
+    Clivio, D'Amour, Franks, Bruns-Smith, Holmes and Feller (2026), Theorem 4.4.
+
+    Examples
+    --------
+    >>> from dowhy_balancing.scores import direction_weights
+    >>> direction_weights(0.5, 0.0).round(2).tolist()
+    [0.47, 0.47, 0.58]
     """
     r, w = correlation, position
     middle = np.sqrt(r + ((1 - r) * w / 2) ** 2) / (1 + r)

@@ -19,23 +19,83 @@ from ..weighting.arms import weigh
 
 
 class ConfoundingBias(NamedTuple):
-    #: Lemma 3.1: the ATT adjusted for the representation, less the ATT adjusted for X.
+    #: The ATT adjusted for the representation, less the ATT adjusted for X.
     bias: float
-    #: Lemma 4.1: a bound on its size.
+    #: A bound on its size.
     bound: float
 
 
 def overlap_divergence(Z: Any, t: Any) -> float:
-    """O(Z) = E[(treated density / control density)² | control], which is one under perfect overlap.
+    """Estimate O(Z) = E[(treated density / control density)² | control].
 
-    The density ratio is estimated by balancing weights, so O is the controls' number over their effective
-    number. A sample cannot show a divergence much above its own size, and large values come out too small.
+    The density ratio is estimated by balancing weights, so O is the controls' number over their
+    effective number. A sample cannot show a divergence much above its own size, and large values
+    come out too small.
+
+    Parameters
+    ----------
+    Z
+        A representation of the covariates, with a row for each unit.
+    t
+        A binary treatment.
+
+    Returns
+    -------
+    float
+        One under perfect overlap, and more as overlap worsens.
+
+    References
+    ----------
+    Clivio, D'Amour, Franks, Bruns-Smith, Holmes and Feller (2026).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing.scores import overlap_divergence
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> overlap_divergence(X[:, :1], t) > overlap_divergence(X[:, 1:2], t)
+    True
     """
     return float(np.mean(_density_ratio(read_sample(Z, t)) ** 2))
 
 
 def confounding_bias(Z: Any, t: Any, control_outcome: Any, propensity: Any) -> ConfoundingBias:
-    """From m₀(X) and e(X) for each row: E Cov(m₀, density ratio | Z) over the controls, and its bound."""
+    """Estimate the bias in the ATT from adjusting for Z in place of the covariates X.
+
+    It is E Cov(m₀, density ratio | Z) over the controls, with additive splines for the means given
+    Z.
+
+    Parameters
+    ----------
+    Z
+        A representation of the covariates, with a row for each unit.
+    t
+        A binary treatment.
+    control_outcome, propensity
+        m₀(X) and e(X) for each row, which are taken as true.
+
+    Returns
+    -------
+    ConfoundingBias
+        A named pair: the `bias`, and a `bound` on its size.
+
+    References
+    ----------
+    Clivio, D'Amour, Franks, Bruns-Smith, Holmes and Feller (2026), Lemmas 3.1 and 4.1.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing.scores import confounding_bias
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> bias, bound = confounding_bias(X[:, 1:], t, X[:, 0], 1 / (1 + np.exp(-X[:, 0])))
+    >>> 0 < bias <= bound
+    True
+    """
     sample = read_sample(Z, t)
     rows = sample.treatment.arms[sample.treatment.control]
     outcome, chance = (
@@ -50,7 +110,35 @@ def confounding_bias(Z: Any, t: Any, control_outcome: Any, propensity: Any) -> C
 
 
 def efficiency_bound(Z: Any, t: Any, y: Any) -> float:
-    """The least asymptotic variance, times n, of an estimator of the ATT that adjusts for Z."""
+    """Estimate the least asymptotic variance of an estimator of the ATT that adjusts for Z.
+
+    Parameters
+    ----------
+    Z
+        A representation of the covariates, with a row for each unit.
+    t, y
+        A binary treatment, and the outcome.
+
+    Returns
+    -------
+    float
+        That variance, times the number of rows.
+
+    References
+    ----------
+    Hahn (1998). Clivio, D'Amour, Franks, Bruns-Smith, Holmes and Feller (2026).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dowhy_balancing.scores import efficiency_bound
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+    >>> efficiency_bound(X[:, :1], t, y) > 0
+    True
+    """
     sample = read_sample(Z, t)
     treated, controls = (sample.treatment.arms[arm] for arm in sample.treatment.compared)
     outcome, share = sample.whole_outcome(y), len(treated) / len(sample)

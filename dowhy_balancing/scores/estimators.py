@@ -1,4 +1,4 @@
-"""The paper's estimators, and balancing weights, for the mean that one arm's outcome would have elsewhere."""
+"""Regression, IPW, AIPW and balancing, for the mean that one arm's outcome would have elsewhere."""
 
 from typing import NoReturn
 

@@ -1,4 +1,4 @@
-"""The overlap divergence of a linear score in the paper's Gaussian models (section 4.2)."""
+"""The overlap divergence of a linear score in Gaussian models (Clivio and others, 2026)."""
 
 from collections.abc import Callable
 
@@ -12,15 +12,35 @@ from ..errors import unknown_name
 def gaussian_overlap_divergence(
     alignment: float, link: str | Callable[[Array], Array], gaussian: str = "controls", constant: float = 1.0
 ) -> float:
-    """O(g·X), where `alignment` is b·g for the unit treatment index b and the unit score g.
+    """Compute the overlap divergence O(g·X) of a linear score, for Gaussian covariates.
 
     Parameters
     ----------
+    alignment
+        b·g, for the unit treatment index b and the unit score g.
     link
-        h: a function, or "step" for 1{z ≤ constant}, "relu" for max(z, 0), or "exp" for exp(constant z).
+        h: a function, or "step" for 1{z ≤ constant}, "relu" for max(z, 0), or "exp" for
+        exp(constant z).
     gaussian
-        "controls" if their X is standard normal and h is the density ratio, up to scale (Assumption 4.2).
-        "population" if everyone's is, and h is the propensity score (Assumption 4.3).
+        "controls" if their X is standard normal and h is the density ratio, up to scale.
+        "population" if everyone's is, and h is the propensity score, which must then be a function.
+    constant
+        The parameter of the "step" and "exp" links.
+
+    Returns
+    -------
+    float
+        The divergence, which is one at an alignment of zero.
+
+    References
+    ----------
+    Clivio, D'Amour, Franks, Bruns-Smith, Holmes and Feller (2026), Assumptions 4.2 and 4.3.
+
+    Examples
+    --------
+    >>> from dowhy_balancing.scores import gaussian_overlap_divergence
+    >>> round(gaussian_overlap_divergence(1.0, "exp"), 3)
+    2.718
     """
     if not abs(alignment) <= 1 + 1e-12:
         raise ValueError(f"alignment is the inner product of unit vectors, and cannot be {alignment!r}.")

@@ -1,4 +1,4 @@
-"""Cross-validated lasso and ridge, with the conventions of glmnet, on which the paper's table depends."""
+"""Cross-validated lasso and ridge, with glmnet's conventions, as in Clivio and others (2026)."""
 
 from dataclasses import dataclass
 
