@@ -9,7 +9,9 @@ _TYPO = 0.81
 
 
 class DataError(ValueError):
-    """The input cannot be read as it stands. The message names the column, the cause and the remedy.
+    """The input cannot be read as it stands.
+
+    The message names the column, the cause and the remedy.
 
     Examples
     --------

@@ -47,8 +47,9 @@ class BalancingWeightsEstimator(PluginEstimator):
     >>> data["t"] = data["x"] + rng.logistic(size=400) > 0
     >>> data["y"] = 2 * data["t"] + data["x"] + rng.normal(size=400)
     >>> model = CausalModel(data, "t", "y", common_causes=["x"])
+    >>> options = {"method": "entropy"}
     >>> estimate = model.estimate_effect(
-    ...     model.identify_effect(), "backdoor.balancing_weights", method_params={"method": "entropy"}
+    ...     model.identify_effect(), "backdoor.balancing_weights", method_params=options
     ... )
     >>> round(estimate.value)
     2

@@ -14,6 +14,7 @@ from econml.utilities import get_feature_names_or_default
 from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import check_cv
+from sklearn.utils.validation import check_is_fitted
 
 from .._types import Array
 from ..analysis import Analysis
@@ -58,6 +59,23 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
         The fitted `BalancingWeights` for each, with their diagnostics.
     n_capped_
         How many cross-fitted weights were capped at the largest of their fit.
+
+    References
+    ----------
+    Chernozhukov, Newey and Singh (2022). Semenova and Chernozhukov (2021), for the final stage.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from dowhy_balancing.econml import RieszDML
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 3))
+    >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+    >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+    >>> learner = RieszDML(LinearRegression(), "entropy").fit(y, t, X=X[:, :1], W=X[:, 1:])
+    >>> round(float(learner.ate())), learner.effect(X[:5, :1]).shape
+    (2, (5,))
     """
 
     def __init__(
@@ -112,9 +130,45 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
         inference: Any = "auto",
         relax: bool = False,
     ) -> "RieszDML":
-        """Fit on the confounders X and W, of which X may also modify the effect. `groups` are clusters.
+        """Fit the weights, the outcome regression and the linear model of the effect.
 
-        W may have categories and gaps, as for `BalancingWeights`.
+        Parameters
+        ----------
+        Y, T
+            One outcome, and each row's arm or dose.
+        X
+            Confounders that may also modify the effect, as numbers with no gaps.
+        W
+            Other confounders. They may have categories and gaps, as for `BalancingWeights`.
+        sample_weight
+            Sampling weights.
+        groups
+            Each row's cluster.
+        cache_values
+            Whether to keep what `refit_final` needs.
+        inference
+            "auto" for intervals from the influence function, "bootstrap" or an EconML inference
+            object, or None for no intervals.
+        relax
+            Whether to take the closest balance, with a `BalanceWarning`, in place of an error.
+
+        Returns
+        -------
+        RieszDML
+            This estimator, fitted.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from sklearn.linear_model import LinearRegression
+        >>> from dowhy_balancing.econml import RieszDML
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> learner = RieszDML(LinearRegression(), "entropy").fit(y, t, X=X[:, :1], W=X[:, 1:])
+        >>> learner.coef_.shape
+        (1,)
         """
         bootstrap = isinstance(self._get_inference(inference), BootstrapInference)
         if bootstrap and groups is not None:
@@ -155,7 +209,33 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
         return T if arms.doses is not None else _stand_in(T, np.array(arms.labels)[arms.codes])
 
     def refit_final(self, *, inference: Any = "auto") -> "RieszDML":
-        """Fit the final stage again, such as with a new featurizer. It needs `cache_values=True`."""
+        """Fit the final stage again, such as with a new featurizer. It needs ``cache_values=True``.
+
+        Parameters
+        ----------
+        inference
+            As in `fit`.
+
+        Returns
+        -------
+        RieszDML
+            This estimator, with the same weights and outcome regression.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from sklearn.linear_model import LinearRegression
+        >>> from sklearn.preprocessing import PolynomialFeatures
+        >>> from dowhy_balancing.econml import RieszDML
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> learner = RieszDML(LinearRegression(), "entropy").fit(y, t, X=X, cache_values=True)
+        >>> learner.featurizer = PolynomialFeatures(include_bias=False)
+        >>> learner.refit_final().coef_.shape
+        (9,)
+        """
         with self._resolved(resampling=False):
             return super().refit_final(inference=inference)
 
@@ -255,6 +335,7 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
 
     def _in_order(self, X: Any) -> Any:
         """EconML reads columns by position, whatever their names."""
+        check_is_fitted(self, "_modifiers")
         if self._modifiers is None or not isinstance(X, pd.DataFrame) or set(X) != set(self._modifiers):
             return X
         return X[self._modifiers]
@@ -266,32 +347,243 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
         return super()._use_inference_method(name, *map(self._in_order, arguments), **options)
 
     def effect_interval(self, X: Any = None, **options: Any) -> Any:
+        """Compute a confidence interval for `effect` at each row of X.
+
+        Parameters
+        ----------
+        X
+            Effect modifiers, with the columns of the fit. None if it had none.
+        **options
+            `T0` and `T1`, as in `effect`; and `alpha`, which is one less the coverage.
+
+        Returns
+        -------
+        tuple of ndarray
+            The lower ends and the upper ends.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from sklearn.linear_model import LinearRegression
+        >>> from dowhy_balancing.econml import RieszDML
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> learner = RieszDML(LinearRegression(), "entropy").fit(y, t, X=X[:, :1], W=X[:, 1:])
+        >>> low, high = learner.effect_interval(X[:5, :1], alpha=0.1)
+        >>> low.shape, high.shape
+        ((5,), (5,))
+        """
         return super().effect_interval(self._in_order(X), **options)
 
     def effect_inference(self, X: Any = None, **options: Any) -> Any:
+        """Compute standard errors, tests and intervals for `effect` at each row of X.
+
+        Parameters
+        ----------
+        X
+            Effect modifiers, with the columns of the fit. None if it had none.
+        **options
+            `T0` and `T1`, as in `effect`.
+
+        Returns
+        -------
+        InferenceResults
+            EconML's results object.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from sklearn.linear_model import LinearRegression
+        >>> from dowhy_balancing.econml import RieszDML
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> learner = RieszDML(LinearRegression(), "entropy").fit(y, t, X=X[:, :1], W=X[:, 1:])
+        >>> len(learner.effect_inference(X[:5, :1]).summary_frame())
+        5
+        """
         return super().effect_inference(self._in_order(X), **options)
 
     def const_marginal_effect_interval(self, X: Any = None, **options: Any) -> Any:
+        """Compute a confidence interval for `const_marginal_effect` at each row of X.
+
+        Parameters
+        ----------
+        X
+            Effect modifiers, with the columns of the fit. None if it had none.
+        **options
+            `alpha`, which is one less the coverage.
+
+        Returns
+        -------
+        tuple of ndarray
+            The lower ends and the upper ends.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from sklearn.linear_model import LinearRegression
+        >>> from dowhy_balancing.econml import RieszDML
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> learner = RieszDML(LinearRegression(), "entropy").fit(y, t, X=X[:, :1], W=X[:, 1:])
+        >>> low, high = learner.const_marginal_effect_interval(X[:5, :1])
+        >>> low.shape, high.shape
+        ((5, 1), (5, 1))
+        """
         return super().const_marginal_effect_interval(self._in_order(X), **options)
 
     def const_marginal_effect_inference(self, X: Any = None) -> Any:
+        """Compute standard errors, tests and intervals for `const_marginal_effect`.
+
+        Parameters
+        ----------
+        X
+            Effect modifiers, with the columns of the fit. None if it had none.
+
+        Returns
+        -------
+        InferenceResults
+            EconML's results object.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from sklearn.linear_model import LinearRegression
+        >>> from dowhy_balancing.econml import RieszDML
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> learner = RieszDML(LinearRegression(), "entropy").fit(y, t, X=X[:, :1], W=X[:, 1:])
+        >>> len(learner.const_marginal_effect_inference(X[:5, :1]).summary_frame())
+        5
+        """
         return super().const_marginal_effect_inference(self._in_order(X))
 
     def effect(self, X: Any = None, *, T0: Any = 0, T1: Any = 1) -> Any:
+        """Predict the effect of going from `T0` to `T1`, at each row of X.
+
+        Parameters
+        ----------
+        X
+            Effect modifiers, with the columns of the fit. None if it had none.
+        T0, T1
+            The two treatments: one for all the rows, or one for each.
+
+        Returns
+        -------
+        ndarray
+            The effect at each row.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from sklearn.linear_model import LinearRegression
+        >>> from dowhy_balancing.econml import RieszDML
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> learner = RieszDML(LinearRegression(), "entropy").fit(y, t, X=X[:, :1], W=X[:, 1:])
+        >>> learner.effect([[0.0]]).round().tolist()
+        [2.0]
+        """
         return super().effect(self._in_order(X), T0=T0, T1=T1)
 
     def const_marginal_effect(self, X: Any = None) -> Any:
+        """Predict each arm's effect against the control, or the effect per unit of dose.
+
+        Parameters
+        ----------
+        X
+            Effect modifiers, with the columns of the fit. None if it had none.
+
+        Returns
+        -------
+        ndarray
+            A row for each row of X and, for arms, a column for each but the control.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from sklearn.linear_model import LinearRegression
+        >>> from dowhy_balancing.econml import RieszDML
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> learner = RieszDML(LinearRegression(), "entropy").fit(y, t, X=X[:, :1], W=X[:, 1:])
+        >>> learner.const_marginal_effect(X[:5, :1]).shape
+        (5, 1)
+        """
         return super().const_marginal_effect(self._in_order(X))
 
     def ate(self, X: Any = None, *, T0: Any = 0, T1: Any = 1) -> Any:
-        """The mean effect over the rows of X or, without X, the effect for the fit's own target."""
+        """Average the effect over the rows of X or, without X, over the fit's own target.
+
+        Parameters
+        ----------
+        X
+            Effect modifiers, with the columns of the fit.
+        T0, T1
+            The two treatments.
+
+        Returns
+        -------
+        float
+            The average effect. It is an array of one if Y was a column.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from sklearn.linear_model import LinearRegression
+        >>> from dowhy_balancing.econml import RieszDML
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> learner = RieszDML(LinearRegression(), "entropy").fit(y, t, X=X[:, :1], W=X[:, 1:])
+        >>> round(float(learner.ate()))
+        2
+        """
+        check_is_fitted(self, "analyses_")
         if X is not None or self._first_row is None:
             return super().ate(X, T0=T0, T1=T1)
         _, low, high = self._expand_treatments(None, T0, T1)
         return np.full(self._d_y, np.ravel(high - low) @ [each.value for each in self.analyses_])[()]
 
     def score(self, Y: Any, T: Any, X: Any = None, W: Any = None, sample_weight: Any = None) -> float:
-        """The mean squared error of the fitted effects against the doubly robust scores of these rows."""
+        """Compare the fitted effects with the doubly robust scores of these rows.
+
+        Parameters
+        ----------
+        Y, T, X, W, sample_weight
+            As in `fit`, and best of rows that the fit has not seen.
+
+        Returns
+        -------
+        float
+            The mean squared error, so that lower is better.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from sklearn.linear_model import LinearRegression
+        >>> from dowhy_balancing.econml import RieszDML
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> learner = RieszDML(LinearRegression(), "entropy").fit(y[:300], t[:300], X=X[:300])
+        >>> learner.score(y[300:], t[300:], X=X[300:]) > 0
+        True
+        """
         inputs = Inputs.of(Y, T, X, W, sample_weight)
         found = [each.scores(inputs.confounders, inputs.T, inputs.Y) for each in self.analyses_]
         table = None if X is None else np.asarray(self._in_order(X), dtype=float)
@@ -303,6 +595,31 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
         return float(np.average(np.mean(errors, axis=0), weights=sample_weight))
 
     def cate_feature_names(self, feature_names: Any = None) -> Any:
+        """Name the features that `coef_` multiplies.
+
+        Parameters
+        ----------
+        feature_names
+            Names for the columns of X. By default, those that it had at `fit`.
+
+        Returns
+        -------
+        list of str or None
+            The names after any featurizer. None if the fit had no X.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from sklearn.linear_model import LinearRegression
+        >>> from dowhy_balancing.econml import RieszDML
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> learner = RieszDML(LinearRegression(), "entropy").fit(y, t, X=X[:, :1], W=X[:, 1:])
+        >>> list(learner.cate_feature_names(["age"]))
+        ['age']
+        """
         if self._d_x is None:
             return None
         names, featurizer = (
@@ -313,14 +630,17 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
 
     @property
     def model_final_(self) -> Any:
+        """The fitted linear model of the effect."""
         return self.ortho_learner_model_final_.model
 
     @property
     def featurizer_(self) -> Any:
+        """The fitted featurizer, which adds the constant."""
         return self.ortho_learner_model_final_.featurizer
 
     @property
     def effects_(self) -> list[Any]:
+        """The `Effect` of each contrast with the control."""
         return [each.effect for each in self.analyses_]
 
     @property

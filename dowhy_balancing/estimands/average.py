@@ -116,7 +116,7 @@ class ATC(Contrast):
 
 @dataclass(frozen=True)
 class ATO(Contrast):
-    """The average effect where the arms overlap: each unit counts by e(1 − e), for its propensity e.
+    """The average effect where the arms overlap: a unit of propensity e counts by e(1 − e).
 
     References
     ----------

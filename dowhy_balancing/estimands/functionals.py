@@ -78,7 +78,8 @@ class PolicyValue(Estimand):
     >>> X = rng.normal(size=(400, 3))
     >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
     >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
-    >>> fit = BalancingWeights("entropy", PolicyValue(lambda X: (X[:, 1] > 0).astype(int))).fit(X, t)
+    >>> target = PolicyValue(lambda X: (X[:, 1] > 0).astype(int))
+    >>> fit = BalancingWeights("entropy", target).fit(X, t)
     >>> round(fit.effect(y, variance="sandwich").value)
     1
     """

@@ -99,7 +99,8 @@ class Quotient(_Asymmetric):
     >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
     >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
     >>> fit = BalancingWeights("entropy").fit(X, t)
-    >>> effects = fit.effect(pd.DataFrame({"gain": y, "cost": 4 * t + X[:, 1]}), variance="sandwich")
+    >>> outcomes = pd.DataFrame({"gain": y, "cost": 4 * t + X[:, 1]})
+    >>> effects = fit.effect(outcomes, variance="sandwich")
     >>> round((effects["gain"] / effects["cost"]).value, 1)
     0.5
     """
