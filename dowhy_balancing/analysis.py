@@ -198,6 +198,8 @@ class Analysis:
         True
         """
         estimate = self._mean("score for each row")
+        if len({each is None for each in (X, t, y)}) > 1:
+            raise ValueError("Scores for new rows need all of X, t and y.")
         if X is not None:
             return pd.DataFrame(vars(new_row_scores(estimate, X, t, y)), getattr(X, "index", None))
         expand = estimate.weighting.sample.expand
@@ -241,7 +243,12 @@ class Analysis:
             {}
             if features is None
             else columns_of(
-                pd.DataFrame(features) if isinstance(features, pd.Series) else features, "feature"
+                pd.DataFrame(features)
+                if isinstance(features, pd.Series)
+                else np.c_[features]
+                if np.ndim(features) == 1
+                else features,
+                "feature",
             ),
         )
         if columns and not (

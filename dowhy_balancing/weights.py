@@ -218,6 +218,8 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         else:
             sample = self._read(X, t, sample_weight, base_weight)
         asked = replace(asked, estimand=asked.estimand.fixed_on(sample))
+        if warm_start is not None:
+            check_is_fitted(warm_start)
         self._fit(sample, asked, outcomes, relax, warm_start)
         if self.relaxed_:
             warnings.warn(RELAXED, BalanceWarning, stacklevel=2)

@@ -19,6 +19,8 @@ from .vectors import describe
 _MOST_COLUMNS = 30
 #: Values identify rows if fewer than this share of them repeat. As many may then match by chance.
 _CHANCE = 0.01
+#: A match on only some of the columns must be this common.
+_BEYOND_CHANCE = 0.1
 _TREATMENT = ("treatment",)
 
 
@@ -37,6 +39,9 @@ class Clusters:
         else:
             codes, spellings = group_labels(vector)
             labels = list(map(key_of, spellings))
+            numbers = pd.to_numeric(pd.Series(labels, dtype=object).map(str), errors="coerce")
+            if numbers.notna().all() and numbers.is_unique:  # Another table may hold these codes as numbers.
+                labels = numbers.tolist()
         return cls(codes, pd.Index(labels, tupleize_cols=False), describe("cluster", vector))
 
     @cached_property
@@ -62,11 +67,12 @@ class Origin:
             self.token is not None and self.token == other.token
         )
 
-    def positions_in(self, other: "Origin") -> Array:
+    def positions_in(self, other: "Origin", outcomes: tuple[Array | None, ...] = (None,)) -> Array:
         """For each row, the same row's position in `other`, or −1.
 
         Labels alone will not do: unrelated tables both count from zero, and a subset may have been
         renumbered. So rows are the same where the values bear their labels out, or identify them alone.
+        `outcomes` are the two tables' own, which may tell where the covariates were transformed.
         """
         theirs = set(other.covariates.sources)
         names = [name for name in dict.fromkeys(self.covariates.sources) if name in theirs][:_MOST_COLUMNS]
@@ -93,6 +99,20 @@ class Origin:
             if keys and all(each.duplicated().mean() < _CHANCE for each in keys):
                 is_identified, by_value = True, _matched(*keys)
                 if np.count_nonzero(by_value >= 0) > _CHANCE * min(len(own), len(others)):
+                    return by_value
+        columns = list(zip(own.T, others.T, strict=True))
+        if all(each is not None for each in outcomes):
+            columns.append(tuple(map(pd.util.hash_array, outcomes)))
+        # Some columns may have been rescaled or recoded, and the rest still identify the rows.
+        kept = [pair for pair in columns if np.isin(*sorted(pair, key=len)).mean() > _CHANCE]
+        together = [
+            pd.util.hash_pandas_object(pd.DataFrame(np.transpose(each)), index=False)
+            for each in zip(*kept, strict=True)
+        ]
+        for keys in (together, *(list(map(pd.Series, pair)) for pair in kept)):
+            if keys and all(each.duplicated().mean() < _CHANCE for each in keys):
+                by_value = _matched(*keys)
+                if np.count_nonzero(by_value >= 0) > _BEYOND_CHANCE * min(len(own), len(others)):
                     return by_value
         if shared.any() and (agrees & (own[shared] != own[shared][0]).any(axis=0)).any():
             return by_label
@@ -138,6 +158,8 @@ class Rows:
     origin: Origin
     #: Their positions in it, unless they are all of its rows.
     ids: Array | None = None
+    #: An outcome on these rows, to help in recognising them.
+    outcome: Array | None = None
 
     @classmethod
     def of(cls, covariates: Covariates) -> "Rows":
@@ -156,18 +178,19 @@ class Rows:
 
 def numbered_together(samples: list[Rows]) -> list[Array]:
     """A number for each row of each sample, equal for rows that are the same."""
-    known: list[tuple[Origin, Array]] = []
+    known: list[tuple[Origin, Array, Array | None]] = []
     found, count = [], 0
     for rows in samples:
-        numbers = next((each for origin, each in known if origin.is_same(rows.origin)), None)
+        numbers = next((each for origin, each, _ in known if origin.is_same(rows.origin)), None)
         if numbers is None:
             if is_partitioned(rows.origin.covariates):
                 raise refusal("Combining effects from different rows, or with and without clusters,")
             numbers = count + np.arange(len(rows.origin.covariates))
-            for origin, theirs in known:
-                positions = rows.origin.positions_in(origin)
+            outcome = rows.outcome if rows.ids is None else None
+            for origin, theirs, other in known:
+                positions = rows.origin.positions_in(origin, (outcome, other))
                 numbers = np.where(positions >= 0, theirs[positions], numbers)
-            known.append((rows.origin, numbers))
+            known.append((rows.origin, numbers, outcome))
             count += len(numbers)
         found.append(numbers if rows.ids is None else numbers[rows.ids])
     return found

@@ -71,6 +71,7 @@ class EffectSource(Robustness):
         name = "Risk" if is_risk else f"{weighting.statistic.capitalize()} outcome"
         whom = "" if arm.coefficient_influence is None else ", for those assigned to it"
         effect = Effect(found, f"{name} under {weighting.sample.treatment.labels[arm.arm or 0]!r}{whom}")
+        effect.is_level = True
         if is_risk:
             effect.events = int(np.count_nonzero(y[arm.rows]))
             effect.details["Events"] = f"{effect.events:,} in {len(arm.rows):,} rows"

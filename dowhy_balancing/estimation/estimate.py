@@ -159,6 +159,8 @@ class Estimate:
             errors, relaxed = bootstrapped(
                 errors, self.moment, replace(self.weighting, arms=list(arms)), self.outcome, options
             )
+        influence = replace(errors.rows(), rows=replace(sample.identity, outcome=self.outcome))
+        errors = replace(errors, influence=influence)
         floor = (_ROUNDING * np.abs(self.outcome).max()) ** 2 * np.eye(len(theta))
         return Estimates.of(theta, replace(errors, bias_variance=errors.bias_variance + floor)), relaxed
 

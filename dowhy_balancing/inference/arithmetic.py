@@ -64,6 +64,10 @@ class Ratio(_Asymmetric):
     def natural(self) -> Estimates:
         return self.estimates.each(np.exp, np.exp)
 
+    def __rtruediv__(self, other: float) -> Effect:
+        inverse = Ratio(self.estimates.contrast([-1.0]), f"1 / ({self.title})")
+        return inverse if other == 1 else inverse * other
+
     def _p_value(self, null: float) -> float:
         return self._tail(abs(np.log(self.value / null))) if null > 0 else 0.0
 
@@ -113,6 +117,9 @@ class Quotient(_Asymmetric):
         if bottom == 0:
             raise DataError("The denominator is zero, so there is no quotient.")
         super().__init__(self.pair.transform(top / bottom, [1 / bottom, -top / bottom**2]), title, details)
+        # One arm's mean over another's is one if the treatment does nothing.
+        self.null = float(numerator.is_level and denominator.is_level)
+        self.details.setdefault("Null value", f"{self.null:g}")
 
     @property
     def dof(self) -> float:
@@ -211,4 +218,9 @@ def combined(one: Effect, operator: str, other: Effect) -> Effect:
 def bounded(effect: Effect) -> Effect:
     if isinstance(effect, _Asymmetric) and not np.isfinite(effect.conf_int()).all():
         raise ValueError(f"{effect.title} has no bounded interval, so no combination with it has one either.")
-    return effect
+    base = effect.base if isinstance(effect, _Rescaled) else effect
+    if not isinstance(base, Quotient) or base.std_error == 0:
+        return effect
+    # The delta method fails for a weak denominator, so the error is stretched to hold Fieller's interval.
+    reach = np.abs(np.subtract(base.conf_int(), base.value)).max() / (base._critical(0.95) * base.std_error)
+    return Effect(effect.natural.transform(effect.value, max(reach, 1.0)), effect.title)

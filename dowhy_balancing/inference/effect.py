@@ -67,6 +67,8 @@ class Effect(Analyses, Report):
 
     #: The value that means no effect.
     null = 0.0
+    #: Whether this is an arm's own mean, risk or quantile.
+    is_level = False
     #: For an arm's risk, its number of events.
     events: int | None = None
     #: How many of a bootstrap's draws could not be balanced, and used their closest balance.

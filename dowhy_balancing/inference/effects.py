@@ -323,10 +323,14 @@ class Effects(Mapping[Hashable, Effect]):
 
     def __getstate__(self) -> dict[str, Any]:
         """With their covariance, which could not be worked out later."""
+        state = dict(vars(self))
+        state.pop("_joint", None)
         with suppress(ValueError):  # They may have none.
             _ = self._joint.errors
-            return vars(self)
-        return {name: value for name, value in vars(self).items() if name != "_joint"}
+            state["_joint"] = self._joint
+        # A reason can name the values that a small subgroup has.
+        failures = dict.fromkeys(self.failures, "The reason is not saved.")
+        return {**state, "failures": failures, "_results": self._results | failures}
 
     def __repr__(self) -> str:
         return f"{self.title}\n{self.to_frame().to_string(float_format='{:.4g}'.format, na_rep='')}"

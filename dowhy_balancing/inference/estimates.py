@@ -10,6 +10,9 @@ import numpy as np
 from .._types import Array
 from .influence import Influence, covariance
 
+#: Two fits of one estimate may differ by this share of its standard error, which is no evidence of anything.
+_SOLVER_PRECISION = 1e-4
+
 
 @dataclass(frozen=True)
 class Part:
@@ -120,14 +123,16 @@ class Estimates:
         mapped = [replace(errors, influence=None).mapped(own) for errors, own in self.terms.items()]
         nothing = np.zeros((len(self), len(self)))
         sampling = sum((each.sampling for each in mapped), nothing)
+        floor = nothing
         if len(mapped) > 1:
+            floor = _SOLVER_PRECISION**2 * sampling
             jacobian = np.hstack(list(self.terms.values()))
             sampling = jacobian @ covariance([errors.rows() for errors in self.terms]) @ jacobian.T
         return Errors(
             None,
             sampling,
             sum((each.bias for each in mapped), nothing[0]),
-            sum((each.bias_variance for each in mapped), nothing),
+            sum((each.bias_variance for each in mapped), floor),
             [part for each in mapped for part in each.parts],
             min((each.most_dof for each in mapped), default=np.inf),
         )
@@ -152,7 +157,7 @@ class Estimates:
         with np.errstate(divide="ignore", invalid="ignore"):
             scale = errors.sampling.diagonal() / sum(shares.values(), 0.0) / self.variance
             denominator = sum(((scale * shares[key]) ** 2 / dofs[key] for key in shares), np.zeros(len(self)))
-            return np.fmin(1 / denominator, errors.most_dof)
+            return np.fmin(1 / denominator, errors.most_dof).clip(min=1.0)
 
     def influences(self) -> list[Influence]:
         return [errors.rows().mapped(own) for errors, own in self.terms.items()]

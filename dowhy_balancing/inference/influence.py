@@ -12,7 +12,7 @@ from scipy import sparse
 from .._types import Array
 from ..data.identity import Clusters, Rows, numbered_together
 from ..errors import DataError
-from ..partitions import is_partitioned, summed, totals
+from ..partitions import assigned, is_partitioned, summed, totals
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,16 +57,20 @@ def _products(columns: list[Array]) -> Array:
 
 def covariance(influences: Sequence[Influence]) -> Array:
     """Of all their estimates together, whichever rows or clusters they share."""
-    total = _within(influences)
-    if outside := [each.outside for each in influences if each.outside]:
-        has = np.repeat(
-            [each.outside is not None for each in influences], [len(each.columns) for each in influences]
-        )
-        total[np.ix_(has, has)] += _within(outside)
-    return total
+    outside = [each.outside for each in influences if each.outside]
+    if not outside:
+        return _within(influences)
+    if len(outside) == len(influences) and all(each.rows.is_same(outside[0].rows) for each in outside):
+        return _within(influences) + _within(outside)
+    # One effect's target may be made of the rows of another's sample.
+    has = np.repeat(
+        [each.outside is not None for each in influences], [len(each.columns) for each in influences]
+    )
+    adding = np.c_[np.eye(len(has)), np.eye(len(has))[:, has]]
+    return adding @ _within([*influences, *outside], len(influences)) @ adding.T
 
 
-def _within(influences: Sequence[Influence]) -> Array:
+def _within(influences: Sequence[Influence], samples: int | None = None) -> Array:
     first, sizes = influences[0], [len(each.columns) for each in influences]
     scale = np.repeat(np.sqrt([each.correction for each in influences]), sizes)
     if all(each.rows.is_same(first.rows) and each.clusters is first.clusters for each in influences):
@@ -75,42 +79,39 @@ def _within(influences: Sequence[Influence]) -> Array:
             first.clusters.codes if first.clusters else None,
         )
     else:
-        matrix = _by_unit(influences)
+        matrix = _by_unit(influences, samples)
         total = (matrix @ matrix.T).toarray()
     return total * np.outer(scale, scale)
 
 
-def _by_unit(influences: Sequence[Influence]) -> sparse.csr_array:
-    """A row for each estimate, and a column for each independent unit: a cluster, or a row outside any."""
+def _by_unit(influences: Sequence[Influence], samples: int | None) -> sparse.csr_array:
+    """A row for each estimate, and a column for each independent unit: a cluster, or a row outside any.
+
+    Those after the first `samples` are of target rows, which are in whatever cluster a sample puts them.
+    """
     clustered = [each.clusters for each in influences if each.clusters]
     labels = reduce(pd.Index.append, (each.labels for each in clustered), pd.Index([], dtype=object)).unique()
     codes = [labels.get_indexer(each.clusters.labels if each.clusters else []) for each in influences]
     if is_partitioned(influences[0].columns[0]) and len(clustered) == len(influences):
         numbers: list[Array] = []  # Clusters match by label, and their rows need not be fetched.
+        known = np.zeros(0, dtype=int)
     else:
         numbers = numbered_together([each.rows for each in influences])
-        _check_clusters(
-            numbers,
-            [
-                np.full(len(rows), -1) if each.clusters is None else own[each.clusters.codes]
-                for rows, own, each in zip(numbers, codes, influences, strict=True)
-            ],
-        )
-    width, blocks = len(labels) + max((each.max() + 1 for each in numbers), default=0), []
+        known = len(labels) + np.arange(max(each.max() for each in numbers) + 1)
+        stated = [
+            (rows, known[rows] if each.clusters is None else own[each.clusters.codes])
+            for rows, own, each in zip(numbers, codes, influences[:samples], strict=False)
+        ]
+        known = assigned(known, *stated)
+        if any((known[rows] != units).any() for rows, units in stated):
+            raise DataError("These effects share rows, but not their clusters. Give each the same `cluster`.")
+    blocks = []
     for at, each in enumerate(influences):
         for column in each.columns:
             values = column if each.clusters is None else totals(each.clusters.codes, column)
-            units = len(labels) + numbers[at] if each.clusters is None else codes[at][: len(values)]
-            blocks.append(sparse.csr_array((values, units, [0, len(values)]), (1, width)))
+            units = known[numbers[at]] if each.clusters is None else codes[at][: len(values)]
+            blocks.append(sparse.csr_array((values, units, [0, len(values)]), (1, len(labels) + len(known))))
     return sparse.vstack(blocks, format="csr")
-
-
-def _check_clusters(rows: list[Array], clusters: list[Array]) -> None:
-    seen = np.empty(max(each.max() for each in rows) + 1, dtype=int)
-    for own, codes in zip(rows, clusters, strict=True):
-        seen[own] = codes
-    if any((seen[own] != codes).any() for own, codes in zip(rows, clusters, strict=True)):
-        raise DataError("These effects share rows, but not their clusters. Give each the same `cluster`.")
 
 
 def by_row(influences: Sequence[Influence]) -> Array:

@@ -68,7 +68,7 @@ def test_another_sample_is_independent_though_it_has_the_same_index():
 
 
 def test_rows_that_nothing_identifies_are_refused():
-    coarse = DATA.assign(a=DATA["a"] > 0, b=DATA["b"] > 0)
+    coarse = DATA.assign(a=DATA["a"] > 0, b=DATA["b"] > 0, y=DATA["y"] > 1)
     part = coarse[coarse["m"] > 0]
     assert (sandwich(coarse) - sandwich(part)).std_error < sandwich(part).std_error
     with pytest.raises(DataError, match="keep one index"):
@@ -276,3 +276,52 @@ def test_a_saved_learner_keeps_its_rows():
     expected = learner.ate_interval(), learner.coef__interval(), learner.robustness_value()
     loaded = pickle.loads(pickle.dumps(learner))
     assert (loaded.ate_interval(), loaded.coef__interval(), loaded.robustness_value()) == expected
+
+
+def test_renumbered_rows_are_recognised_after_their_covariates_are_transformed():
+    part = DATA[DATA["m"] < 1]
+    expected = (sandwich() - sandwich(part)).std_error
+    for changed in (part.assign(a=2 * part["a"]), part.assign(a=2 * part["a"], b=part["b"] - 1)):
+        assert (sandwich() - sandwich(changed.reset_index(drop=True))).std_error == pytest.approx(expected)
+
+
+def test_a_target_frame_is_tied_to_a_fit_on_its_rows():
+    moved, own = (
+        BalancingWeights("entropy", target).fit(X, T).effect(Y, variance="sandwich")
+        for target in (e.TargetPopulation(X[T == 1]), "att")
+    )
+    elsewhere = BalancingWeights("entropy").fit(X[:450], T[:450]).effect(Y[:450] + 9 * (T * X["a"])[:450])
+    transported = (
+        BalancingWeights("entropy", X[:450]).fit(X[450:], T[450:]).effect((Y + 9 * T * X["a"])[450:])
+    )
+    assert (moved - own).std_error < own.std_error / 2
+    assert (transported - elsewhere).std_error < elsewhere.std_error / 2
+
+
+def test_clusters_match_as_numbers_or_as_text():
+    halves = DATA[::2], DATA[1::2]
+    errors = [
+        (
+            sandwich(halves[0], cluster=halves[0]["site"])
+            + sandwich(halves[1], cluster=halves[1]["site"].astype(kind))
+        ).std_error
+        for kind in (int, str)
+    ]
+    assert errors[0] == pytest.approx(errors[1])
+
+
+def test_a_ratio_is_tested_against_one_however_it_is_made():
+    fit, event = BalancingWeights("entropy").fit(X, T), DATA.index.to_series() % 3 == 0
+    ratio = fit.effect(event, scale="risk_ratio")
+    assert (1 / ratio).p_value == pytest.approx(ratio.p_value)
+    assert (ratio.arms[1] / ratio.arms[0]).p_value == pytest.approx(ratio.p_value, abs=0.03)
+
+
+def test_a_weak_quotient_keeps_its_long_tail_in_a_sum():
+    weak = sandwich() / sandwich(DATA.assign(y=0.2 * T + np.random.default_rng(1).normal(size=900)))
+    low, high = (weak + 1e-6 * sandwich()).conf_int()
+    assert low <= weak.conf_int()[0] and high >= 0.999 * weak.conf_int()[1] > weak.value + 3 * weak.std_error
+
+
+def test_an_estimate_does_not_differ_from_itself():
+    assert (sandwich() - sandwich(DATA[::-1])).p_value > 0.9
