@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 from ._types import Array
 from .errors import unknown_name
-from .features import FeatureBlock, Interactions, Kernel, Means, Ramps, as_blocks
+from .features import AdaptiveSplines, FeatureBlock, Interactions, Kernel, Means, Ramps, Trees, as_blocks
 from .features.reference import Reference
 from .solver import Dispersion, Entropy, Logistic, NonNegative, Problem, Quadratic, Solution, solve
 from .solver.working_set import PRECISION
@@ -23,6 +23,9 @@ DISPERSIONS: dict[str, Callable[[float], Dispersion]] = {
     "logistic": Logistic,
 }
 
+#: With this many rows in every arm, learned features leave products and a kernel nothing to add.
+_ENOUGH_TO_LEARN = 1000
+
 
 @dataclass(frozen=True)
 class Shape:
@@ -31,6 +34,8 @@ class Shape:
     reference: Reference
     #: The rows of the smallest arm that is reweighted.
     rows: int
+    #: Whether the target is made of whole arms, so that what predicts the treatment is all that differs.
+    is_internal: bool = False
 
     @property
     def is_wide(self) -> bool:
@@ -64,16 +69,18 @@ def _tight_means(tolerance: Any, penalty: float, shape: Shape) -> list[FeatureBl
 
 
 def _default(tolerance: Any, penalty: Any, shape: Shape) -> list[FeatureBlock]:
-    """Sections 5.1.3 and 5.2: the means, and nonlinear terms as far as they come cheaply."""
-    means = _tight_means(tolerance, penalty, shape)
-    if shape.is_wide or shape.reference.sample.covariates.is_sparse:
+    """The means, and nonlinear terms as far as they come cheaply: fixed ones, and those that predict the
+    treatment."""
+    means, sample = _tight_means(tolerance, penalty, shape), shape.reference.sample
+    if shape.is_wide or sample.covariates.is_sparse:
         return means
-    return [
-        *means,
-        Ramps(among=100, penalty=penalty),
+    learned = [Trees(penalty=30 * penalty), AdaptiveSplines(penalty=2 * penalty)]
+    smooth = [
         Interactions(lowest=2, powers=True, among=12, decay=None, penalty=5 * penalty),
         Kernel(rank=100, ranks=True, penalty=penalty),
     ]
+    is_learnable = shape.is_internal and min(map(len, sample.arms)) >= _ENOUGH_TO_LEARN
+    return [*means, *learned, *([] if is_learnable else smooth), Ramps(among=100, penalty=penalty)]
 
 
 def _kernel(tolerance: Any, penalty: Any, shape: Shape) -> list[FeatureBlock]:
@@ -87,9 +94,9 @@ def _energy(tolerance: Any, penalty: Any, shape: Shape) -> list[FeatureBlock]:
     return [means, Kernel("energy", penalty=penalty)]
 
 
-def _for_inference(tolerance: Any, penalty: Any, shape: Shape) -> list[FeatureBlock]:
-    """A method that balances no features still needs some, to estimate the bias that it leaves."""
-    return _default(None, 1.0, shape)
+def _loose_means(tolerance: Any, penalty: Any, shape: Shape) -> list[FeatureBlock]:
+    """A method that balances no features still needs the means, for the interval to price their imbalance."""
+    return _tight_means(None, 1.0, shape)
 
 
 @dataclass(frozen=True)
@@ -122,7 +129,7 @@ METHODS = {
     "regression": Method("quadratic"),
     "kernel": Method("nonnegative", _kernel, penalty=0.1, guard="overlap"),
     "energy": Method("nonnegative", _energy, penalty=5e-5, guard="overlap", coupling="distance"),
-    "lipschitz": Method("nonnegative", _for_inference, penalty=1.0, guard="overlap", transport=True),
+    "lipschitz": Method("nonnegative", _loose_means, penalty=1.0, guard="overlap", transport=True),
 }
 
 

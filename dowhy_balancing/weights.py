@@ -390,10 +390,10 @@ class BalancingWeights(Diagnosed, BaseEstimator):
 
     def _curve(self, y: Any, given: dict[str, Any]) -> Effects:
         fit, options = self._prepared(given, outcome=y)
-        outcome, model, curve = fit._sample.outcome(y), None, {}
+        outcome, estimate, curve = fit._sample.outcome(y), None, {}
         for dose, weighting in fit._weightings.items():
-            estimate = Estimate.of(weighting, outcome, options, describe("outcome", y), model)
-            curve[dose], model = effect_of(estimate), estimate.model
+            estimate = Estimate.of(weighting, outcome, options, describe("outcome", y), estimate)
+            curve[dose] = effect_of(estimate)
         return Effects("Dose-response curve" + of_whom(weighting), ["dose"], curve)
 
     def analyse(self, y: Any, received: Any = None, **options: Any) -> Analysis:

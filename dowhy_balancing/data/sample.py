@@ -65,6 +65,11 @@ class Sample:
     def doses(self) -> Array | None:
         return None
 
+    @property
+    def assigned(self) -> Array:
+        """Each row's dose, or the number of its arm."""
+        return 0.0 * self.weights
+
     def describe(self, arm: int | None) -> str:
         return "all"
 
@@ -233,6 +238,10 @@ class TreatedSample(Sample):
     @property
     def doses(self) -> Array | None:
         return self.treatment.doses
+
+    @property
+    def assigned(self) -> Array:
+        return self.treatment.codes if self.doses is None else self.doses
 
     def describe(self, arm: int | None) -> str:
         return "all" if arm is None else self.treatment.describe(arm)

@@ -5,6 +5,8 @@ import pandas as pd
 
 from ..errors import listing
 from ..solver.concentration import effective_size
+from ..weighting.failure import describe_lack
+from ..weighting.outliers import find_outliers
 from ..weighting.weighting import Weighting
 
 
@@ -42,6 +44,13 @@ def details(weighting: Weighting) -> dict[str, str]:
         if is_normalised:
             now += f", from {before.max():.2g} ({names[before.argmax()]}) before weighting"
         lines[f"Worst {weighting.measure}"] = now
+    if lacking := [describe_lack(weighting, arm) for arm, lack in weighting.lacks.items() if lack.regions]:
+        lines["No overlap"] = "; ".join(lacking)
+    if outliers := [each.covariate for each in find_outliers(sample)]:
+        lines["Outliers"] = (
+            f"{listing(outliers)}: a few extreme values can supply the balance. Check for codes that "
+            'mean "missing"'
+        )
     if gappy := [column.name for column in sample.covariates.learned or () if column.has_gaps]:
         lines["Gaps"] = f"{listing(gappy)}: balanced on observed values and on being missing"
     if sample.left_out:

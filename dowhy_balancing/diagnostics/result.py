@@ -30,7 +30,16 @@ def effect_of(estimate: Estimate) -> Effect:
         estimate.estimates, heading, lines, EffectSource(estimate)
     )
     effect.relaxed_draws = relaxed
+    if options.scale == "difference":
+        effect.bounds = _bounds(estimate, [arm.coefficient for arm in estimate.weighting.used])
     return effect
+
+
+def _bounds(estimate: Estimate, coefficients: list[float]) -> tuple[float, float]:
+    """Of a combination of the arms' means, where those are risks. The sandwich knows nothing of them."""
+    if not (estimate.is_risk and estimate.weighting.by_arm) or estimate.options.variance == "sandwich":
+        return Effect.bounds
+    return float(np.minimum(coefficients, 0).sum()), float(np.maximum(coefficients, 0).sum())
 
 
 def heading_of(estimate: Estimate) -> str:
@@ -67,11 +76,11 @@ class EffectSource(Robustness):
 
     def _arm(self, arm: Weights, found: Estimates) -> Effect:
         weighting, y = self.estimate.weighting, self.estimate.outcome
-        is_risk = weighting.statistic == "mean" and not np.count_nonzero((y != 0) & (y != 1))
+        is_risk = self.estimate.is_risk
         name = "Risk" if is_risk else f"{weighting.statistic.capitalize()} outcome"
         whom = "" if arm.coefficient_influence is None else ", for those assigned to it"
         effect = Effect(found, f"{name} under {weighting.sample.treatment.labels[arm.arm or 0]!r}{whom}")
-        effect.is_level = True
+        effect.is_level, effect.bounds = True, _bounds(self.estimate, [1.0])
         if is_risk:
             effect.events = int(np.count_nonzero(y[arm.rows]))
             effect.details["Events"] = f"{effect.events:,} in {len(arm.rows):,} rows"

@@ -34,7 +34,9 @@ class WithConstant:
 def normal_covariance(effects: list[Effect]) -> Array:
     """Their covariance, scaled so that EconML's normal 95% interval for each is its own."""
     covariance = Effects("", ["effect"], dict(enumerate(effects))).cov().to_numpy()
-    errors = np.array([np.ptp(each.conf_int()) for each in effects]) / (2 * ndtri(0.975))
+    errors = np.array([np.abs(np.subtract(each.conf_int(), each.value)).max() for each in effects]) / ndtri(
+        0.975
+    )
     scale = errors / np.sqrt(covariance.diagonal().clip(min=1e-300))
     return covariance * np.outer(scale, scale)
 

@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 
 from .._types import Array
+from ..features import AdaptiveSplines
+from ..features.design import CentredDesign
 from ..solver.concentration import truncated
-from ..solver.ridge import fit_ridge, fit_ridges
+from ..solver.ridge import fit_ridge
 from ..weighting.kinds import Linearisation, Weights
-from .approximation import Misfit, goes_beyond_means
-from .moments import Score
 from .noise import corrected_noise, jackknife_noise
 from .selection import regression_columns
 
@@ -20,17 +20,15 @@ _MOST_OF_ROWS = 0.7
 _SELECTION_SIZE, _FIT_SIZE, _ROWS_PER_COLUMN = 1000, 200, 5
 
 
-def corrected_linearisation(
-    arm: Weights, score: Score, clusters: Array | None, regress: bool
-) -> Linearisation:
-    """Ben-Michael et al.'s (2021) Proposition 4.1, made to hold under heavy weights or some imbalance.
+def corrected_linearisation(arm: Weights, y: Array, clusters: Array | None, regress: bool) -> Linearisation:
+    """For residuals `y`: Ben-Michael et al.'s (2021) Proposition 4.1, made to hold under heavy weights.
 
-    The sandwich fails then for three reasons. Its regression all but interpolates the heavy rows; a few
-    squared residuals decide the variance; and it ignores the bias. So here the regression's weights are
-    truncated, the heaviest rows share their residuals, and the bias is estimated. Both vanish as the
-    effective sample grows. Without `regress`, the regression is on a constant alone.
+    The sandwich fails then because its regression all but interpolates the heavy rows, and a few squared
+    residuals decide the variance. So here the regression's weights are truncated, and the heaviest rows
+    share their residuals. Both changes vanish as the effective sample grows. Without `regress`, the
+    regression is on a constant alone.
     """
-    design, population, y, explained = arm.design, arm.population, score.values, score.explained
+    population = arm.population
     clusters = None if clusters is None else clusters[arm.rows]
     if not regress:
         matrix = np.ones_like(y)[:, None]
@@ -39,25 +37,30 @@ def corrected_linearisation(
         )
         return Linearisation(noise, np.zeros_like(population.shares), dof=dof)
 
-    focus = arm.regression_weights
-    priority = np.abs(design.sums(arm.values) if arm.dual is None else arm.dual.solution.imbalance)
+    focus, design = arm.regression_weights, _with_confounders(arm)
+    target = np.zeros(design.basis.width)
+    if arm.dual is not None:
+        target[: len(arm.dual.problem.target)] = arm.dual.problem.target
     free, *groups = regression_columns(
-        design, y, truncated(focus, min(_MOST_OF_ROWS * len(y), _SELECTION_SIZE)), priority
+        design,
+        y,
+        truncated(focus, min(_MOST_OF_ROWS * len(y), _SELECTION_SIZE)),
+        lambda: np.abs(design.sums(arm.values) - target),
+        arm.arm is not None,
     )
     columns = np.sort(np.concatenate([free, *groups]))
     shrunk = [np.searchsorted(columns, group) for group in groups]
     matrix = design.view(columns)
-    responses = [y, y + explained] if explained is not None and goes_beyond_means(arm) else [y]
-    fit, *plain = fit_ridges(
+    fit = fit_ridge(
         matrix,
-        responses,
+        y,
         truncated(focus, min(_MOST_OF_ROWS * len(y), _FIT_SIZE + _ROWS_PER_COLUMN * len(free))),
         shrunk,
     )
 
     # The bias is linear in y, so its estimate is noisy too. Weights less that linear map give the noise
     # of both together, and the prior accounts for the imbalance that even those weights leave.
-    imbalance = arm.values @ matrix - (0.0 if arm.dual is None else arm.dual.problem.target[columns])
+    imbalance = arm.values @ matrix - target[columns]
     imbalance[0] = 0.0
     direction = fit.inverse @ imbalance
     shares = arm.values - fit.weights * (matrix @ direction)
@@ -67,13 +70,25 @@ def corrected_linearisation(
         # A slope's response and its features both grow with the dose, so the noise is far from even.
         noise = jackknife_noise(shares, residuals, fit, matrix)
     bias_variance = sum(fit.noise * fit.ridge[group] @ direction[group] ** 2 for group in shrunk)
-    if arm.dual is not None and goes_beyond_means(arm):
-        misfit = Misfit(design, arm.dual, arm.values, columns, matrix)
-        bias_variance += misfit.bias(responses[-1], residuals, fit) ** 2
-        correction = 0.0 if explained is None else replace(score, values=-explained).total(arm)
-        bias_variance += sum(misfit.unlearnt(responses[-1], each, correction) ** 2 for each in plain)
 
     coefficients = np.zeros(design.basis.width)
     coefficients[columns] = fit.coefficients
     sampling = population.influence(population.apply(partial(design.predict, coefficients)))
     return Linearisation(noise, sampling, float(imbalance @ fit.coefficients), bias_variance, dof)
+
+
+def _with_confounders(arm: Weights) -> CentredDesign:
+    """The arm's features, and the terms that predict the treatment.
+
+    An outcome model drops weak terms, and those among them that also predict the treatment leave bias.
+    So they are adjusted for as well (Belloni, Chernozhukov and Hansen, 2014).
+    """
+    design, basis = arm.design, arm.design.basis
+    if arm.arm is None or any(isinstance(part.block, AdaptiveSplines) for part in basis.parts):
+        return design
+    wider = basis.extended(AdaptiveSplines(penalty=1.0))
+    return (
+        design
+        if wider.width == basis.width
+        else replace(design, basis=wider, centre=wider.means(arm.population))
+    )

@@ -15,6 +15,7 @@ from ..weighting.kinds import Linearisation, Weights
 from .corrected import corrected_linearisation
 from .moments import Moment, Score
 from .options import Options
+from .reach import effective_units, widened
 
 
 def errors_of(
@@ -50,15 +51,21 @@ def errors_of(
                 None if options.codes is None else options.codes[arm.rows],
             ),
             dof,
+            np.diag(np.eye(count)[at] / effective_units(arm, options.codes)) if count == len(arms) else None,
         )
-        for arm, dof in zip(arms, dofs, strict=True)
+        for at, (arm, dof) in enumerate(zip(arms, dofs, strict=True))
         if np.isfinite(dofs).any()
     ]
     if parts and influence.outside:
         parts.append(Part(None, products(influence.outside.columns), np.inf))
     errors = Errors.of(influence, bias, np.diag(bias_variance), parts)
     spread = np.sqrt((errors.sampling + errors.bias_variance).diagonal())
-    return errors.mapped(-np.linalg.inv(moment.jacobian(theta, arms, spread)))
+    found = errors.mapped(-np.linalg.inv(moment.jacobian(theta, arms, spread)))
+    return (
+        found
+        if options.variance == "sandwich"
+        else widened(found, moment.reaches(theta, arms, errors, options.codes))
+    )
 
 
 def influence_on(sample: Sample, columns: Sequence[Array], options: Options) -> Influence:
@@ -74,7 +81,7 @@ def _linearised(arm: Weights, score: Score, options: Options) -> Linearisation:
     is_population, nothing = options.scope == "population", np.zeros_like(arm.population.shares)
     if options.variance != "sandwich":
         found = corrected_linearisation(
-            arm, score, options.codes, regress=arm.is_reweighted or not is_population
+            arm, score.values, options.codes, regress=arm.is_reweighted or not is_population
         )
     elif is_population:
         found = arm.linearise(score.values)

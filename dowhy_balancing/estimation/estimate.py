@@ -1,6 +1,6 @@
 """Applies weights to an outcome. The estimate is cheap, and its uncertainty waits until it is asked for."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -17,13 +17,17 @@ from ..weighting.missing import answered
 from ..weighting.weighting import Weighting
 from .bootstrap import bootstrapped
 from .equations import errors_of, influence_on
+from .given_model import GivenModel
 from .moments import ArmMeans, ArmQuantiles, Moment, Slope
 from .options import Options
 from .outcome import OutcomeModel
+from .shared_model import SharedModel
 
 #: An estimate has at least this error, as a share of the largest outcome, so that rounding is never an
 #: effect.
 _ROUNDING = 1e-15
+#: A model that serves only the interval is fitted on at most so many rows, and beyond that in two folds.
+_INTERVAL_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,8 @@ class Estimate:
     model: OutcomeModel | None = None
     #: How many cross-fitted weights were capped.
     capped: int = 0
+    #: The default model, for the interval of an estimate that does not use it.
+    spare: OutcomeModel | None = None
 
     @classmethod
     def of(
@@ -43,15 +49,20 @@ class Estimate:
         y: Array,
         options: Options,
         subject: str = "The outcome",
-        model: OutcomeModel | None = None,
+        like: "Estimate | None" = None,
     ) -> "Estimate":
-        """`model` is one that is already fitted to `y`."""
-        estimate = cls(*answered(weighting, y, subject), options, model)
+        """`like` is an estimate from the same rows and outcome, whose models are used again."""
+        estimate = cls(*answered(weighting, y, subject), options)
         if options.cluster is not None:
             estimate.weighting.sample.check_clusters(options.cluster)
         if weighting.statistic == "quantile" and options.scale != "difference":
             raise ValueError(f"A quantile effect is a difference, so scale={options.scale!r} does not apply.")
-        estimate = replace(estimate, model=model or estimate._modelled(estimate.outcome))
+        if like is None:
+            estimate = replace(
+                estimate, model=estimate._modelled(estimate.outcome), spare=estimate._spare(estimate.outcome)
+            )
+        else:
+            estimate = replace(estimate, model=like.model, spare=like.spare)
         if not (options.cross_fit_weights and estimate.model):
             return estimate
         weighting, capped = cross_fitted(estimate.weighting, estimate.model.splits[0])
@@ -60,18 +71,63 @@ class Estimate:
     def _modelled(self, y: Array) -> OutcomeModel | None:
         if self.options.outcome_model is None:
             return None
-        return OutcomeModel(self.options, self.weighting.basis.reference, self.weighting.sample, y)
+        kind = SharedModel if self.options.has_default_model else GivenModel
+        return kind(self.options, self.weighting.basis.reference, self.weighting.sample, y)
 
-    @cached_property
-    def moment(self) -> Moment:
+    def _spare(self, y: Array) -> OutcomeModel:
+        options, sample = self.options, self.weighting.sample
+        if len(sample) > _INTERVAL_ROWS and not np.ndim(options.folds):
+            options = replace(options, folds=2)
+        return SharedModel(options, self.weighting.basis.reference, sample, y, _INTERVAL_ROWS)
+
+    def _best(self, y: Array) -> OutcomeModel:
+        """The estimate's own model of `y` or the default one, whichever predicts held-out rows better."""
+        own, spare = (self.model, self.spare) if y is self.outcome else (self._modelled(y), None)
+        if own is not None and self.options.has_default_model:
+            return own
+        spare, weights = spare or self._spare(y), self.weighting.sample.weights
+        arms = [arm for arm in self.weighting.used if arm.is_reweighted]
+        return (
+            spare
+            if own is None
+            else min(
+                own,
+                spare,
+                key=lambda model: sum(
+                    weights[arm.rows] @ model.residuals(arm.arm, arm.rows) ** 2 for arm in arms
+                ),
+            )
+        )
+
+    def _moment(self, modelled: Callable[[Array], OutcomeModel | None]) -> Moment:
         weighting: Any = self.weighting
         y, everywhere = self.outcome, self.options.scope == "sample"
         if weighting.statistic == "quantile":
-            return ArmQuantiles(weighting, y, weighting.estimand.quantile, self._modelled, everywhere)
+            return ArmQuantiles(weighting, y, weighting.estimand.quantile, modelled, everywhere)
+        if weighting.statistic == "slope":
+            return Slope(weighting, y, modelled(y))
+        return ArmMeans(weighting, y, modelled(y), everywhere)
+
+    @cached_property
+    def moment(self) -> Moment:
+        return self._moment(self._own)
+
+    def _own(self, y: Array) -> OutcomeModel | None:
+        return self.model if y is self.outcome else self._modelled(y)
+
+    @cached_property
+    def benchmark(self) -> Moment:
+        """The augmented estimate that the interval takes to be unbiased, and whose errors it uses."""
         return (
-            Slope(weighting, y, self.model)
-            if weighting.statistic == "slope"
-            else ArmMeans(weighting, y, self.model, everywhere)
+            self.moment
+            if self.options.variance == "sandwich" or self.options.has_default_model
+            else self._moment(self._best)
+        )
+
+    @cached_property
+    def is_risk(self) -> bool:
+        return self.weighting.statistic == "mean" and not np.count_nonzero(
+            (self.outcome != 0) & (self.outcome != 1)
         )
 
     @cached_property
@@ -147,17 +203,22 @@ class Estimate:
         responded = self.weighting.sample.responded
         y = self.outcome if responded is None else np.where(responded, self.outcome, np.nan)
         weighting = self.weighting.comparing(high, low)
-        return Estimate(*answered(weighting, y), self.options, self.model, self.capped)
+        return Estimate(*answered(weighting, y), self.options, self.model, self.capped, self.spare)
 
     def solved(self, arms: Sequence[Weights]) -> tuple[Estimates, int]:
         """The parameters of these arms, and how many of any bootstrap's draws were relaxed."""
         sample, options, relaxed = self.weighting.sample, self.options, 0
         sample.covariates.check_unchanged()
-        theta = self.moment.solve(arms)
-        errors = errors_of(self.moment, theta, arms, sample, options)
+        theta, benchmark = self.moment.solve(arms), self.benchmark
+        centre = theta if benchmark is self.moment else benchmark.solve(arms)
+        errors = errors_of(benchmark, centre, arms, sample, options)
         if options.variance == "bootstrap":
             errors, relaxed = bootstrapped(
-                errors, self.moment, replace(self.weighting, arms=list(arms)), self.outcome, options
+                errors, benchmark, replace(self.weighting, arms=list(arms)), self.outcome, options
+            )
+        if options.variance != "sandwich":
+            errors = replace(
+                errors, bias=errors.bias + theta - centre + [benchmark.unsupported(arm) for arm in arms]
             )
         influence = replace(errors.rows(), rows=replace(sample.identity, outcome=self.outcome))
         errors = replace(errors, influence=influence)

@@ -5,27 +5,53 @@ import numpy as np
 from .._types import Array
 from ..data import TreatedSample
 from ..features.reference import Reference
+from ..features.training import Training
+from ..partitions import gathered, looked_up, rowwise, scattered, totals
+from .options import Options
 
 
 def canonical_order(reference: Reference, sample: TreatedSample, y: Array) -> Array:
     """The rows, arm by arm, in an order that their values alone decide."""
-    assert sample.covariates.treatment is not None
-    squared_distance = reference.squared_distance.astype(
-        np.float32
-    )  # Rounded, so that equal rows tie in any units.
-    responded = np.ones(len(y)) if sample.responded is None else sample.responded
-    signature = reference.signature.astype(np.float32)
-    return np.lexsort(
-        (
-            sample.weights,
-            responded,
-            signature,
-            y,
-            sample.covariates.treatment,
-            squared_distance,
-            sample.treatment.codes,
-        )
+    responded = sample.weights if sample.responded is None else sample.responded
+    keys = reference.signature, y, sample.assigned, reference.squared_distance
+    weights, responded, signature, y, treatment, distance, arms = gathered(
+        sample.weights, responded, *keys, sample.treatment.codes
     )
+    # Rounded, so that equal rows tie in any units.
+    return np.lexsort(
+        (weights, responded, signature.astype(np.float32), y, treatment, distance.astype(np.float32), arms)
+    )
+
+
+def splits_of(training: Training, sample: TreatedSample, y: Array, options: Options) -> list[Array]:
+    """Each row's fold, for each repeat."""
+    if np.ndim(options.folds):
+        return [options.folds]
+    rng, count, arms, clusters = (
+        np.random.default_rng(options.random_state),
+        options.folds,
+        sample.treatment.codes,
+        options.codes,
+    )
+    repeats = range(options.repeats)
+    if training.is_whole:
+        order, (own, *codes) = (
+            canonical_order(training.reference, sample, y),
+            gathered(arms, *([] if clusters is None else [clusters])),
+        )
+        return [scattered(draw_folds(order, own, next(iter(codes), None), count, rng), y) for _ in repeats]
+    if clusters is None:  # So many rows need no dealing out, and to sort them would take long.
+        return [_by_lot(training.lots, rng.uniform(1e2, 1e3), count) for _ in repeats]
+    order, treated = (
+        np.argsort(totals(clusters, training.lots)),
+        totals(clusters, arms) / totals(clusters).clip(min=1),
+    )
+    return [looked_up(draw_folds(order, treated, None, count, rng), clusters) for _ in repeats]
+
+
+@rowwise()
+def _by_lot(lots: Array, stretch: float, count: int) -> Array:
+    return (lots * stretch * count).astype(int) % count
 
 
 def draw_folds(

@@ -3,16 +3,24 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from .._types import Array
+from ..errors import DataError
+from ..inference.estimates import QUANTILES, Errors
+from ..partitions import assigned
 from ..weighting.kinds import Weights
 from ..weighting.weighting import SlopeWeighting, Weighting
 from .outcome import OutcomeModel
+from .reach import Reach, effective_units, mean_reach, share_reach
 
 #: A density is measured across this many standard errors on each side of the quantile's level.
 _DENSITY_WINDOW = 2.0
+#: With fewer rows expected beyond a quantile, the chance that there are none is over 2.5%. Then no outcome
+#: in the sample bounds it.
+_FEWEST_BEYOND = -np.log(0.025)
 
 
 @dataclass(frozen=True)
@@ -46,6 +54,17 @@ class Moment(ABC):
     @abstractmethod
     def jacobian(self, theta: Array, arms: Sequence[Weights], spread: Array) -> Array:
         """Of the equations in θ. One that is a step function is smoothed over its standard error `spread`."""
+
+    def reaches(
+        self, theta: Array, arms: Sequence[Weights], errors: Errors, clusters: Array | None
+    ) -> list[Reach]:
+        """One for each parameter, unless their intervals are symmetric. `errors` are those of the
+        equations."""
+        return []
+
+    def unsupported(self, arm: Weights) -> float:
+        """The bias in the arm's parameter from the part of its target where it has no rows."""
+        return 0.0
 
 
 @dataclass
@@ -94,6 +113,39 @@ class ArmMeans(Moment):
     def jacobian(self, theta: Array, arms: Sequence[Weights], spread: Array) -> Array:
         return np.diag([-1 / arm.unit for arm in arms])
 
+    def unsupported(self, arm: Weights) -> float:
+        """There, only the other arms' outcomes can show what the model misses. It is taken to miss the same
+        in this one."""
+        lack, sample, population = self.weighting.lacks.get(arm.arm), self.weighting.sample, arm.population
+        if lack is None or self.model is None or not population.internal:
+            return 0.0
+        shares = assigned(
+            0.0 * sample.weights,
+            (population.rows, population.shares * lack.holds(population.covariates, population.rows)),
+        )
+        others = ((other, sample.respondents(other)) for other in range(len(sample.arms)) if other != arm.arm)
+        return -sum(
+            float(shares[rows] @ self.model.residuals(other, rows))
+            for other, rows in others
+            if np.count_nonzero(shares[rows])
+        )
+
+    def reaches(
+        self, theta: Array, arms: Sequence[Weights], errors: Errors, clusters: Array | None
+    ) -> list[Reach]:
+        if not arms[0].is_normalised:
+            return []
+        variances, model = (errors.sampling + errors.bias_variance).diagonal(), self.model
+        # What the covariates explain cancels between arms.
+        noises = (
+            model.residuals(arm.arm, arm.rows) if model and self.weighting.compares else self.y[arm.rows]
+            for arm in arms
+        )
+        return [
+            mean_reach(arm, self.y, theta[at], variances[at], noise, clusters)
+            for at, (arm, noise) in enumerate(zip(arms, noises, strict=True))
+        ]
+
 
 @dataclass
 class ArmQuantiles(Moment):
@@ -122,12 +174,15 @@ class ArmQuantiles(Moment):
             0.0 if score.explained is None else replace(score, values=-score.explained).total(arm)
         )
 
-    def _quantile(self, arm: Weights, level: float) -> float:
-        """The least outcome at which the weighted share reaches `level`. The weights may be negative."""
+    def _quantiles(self, arm: Weights, levels: Any) -> Array:
+        """The least outcomes at which the weighted share reaches `levels`. The weights may be negative."""
         y = self.y[arm.rows]
         order = np.argsort(y)
         reached = np.maximum.accumulate(np.cumsum(arm.values[order]))
-        return float(y[order[min(int(np.searchsorted(reached, level - 1e-12)), len(y) - 1)]])
+        return y[order[np.searchsorted(reached, levels - 1e-12).clip(max=len(y) - 1)]]
+
+    def _quantile(self, arm: Weights, level: float) -> float:
+        return float(self._quantiles(arm, level))
 
     def solve(self, arms: Sequence[Weights]) -> Array:
         return np.array([self._quantile(arm, self._level(arm)) for arm in arms])
@@ -144,6 +199,32 @@ class ArmQuantiles(Moment):
             low, high = (self._quantile(arm, end) for end in ends)
             densities.append(max(ends[1] - ends[0], 1e-12) / max(high - low, 1e-150))
         return np.diag(densities)
+
+    def reaches(
+        self, theta: Array, arms: Sequence[Weights], errors: Errors, clusters: Array | None
+    ) -> list[Reach]:
+        """The outcomes at the ends of an interval for the level, which holds with ties too (Woodruff,
+        1952)."""
+        found, level = [], self.level
+        for arm, value, variance in zip(
+            arms, theta, (errors.sampling + errors.bias_variance).diagonal(), strict=True
+        ):
+            # The share below a tied or extreme outcome can be far from the level, and its variance with it.
+            size, share = effective_units(arm, None), float(arm.values @ (self.y[arm.rows] <= value))
+            seen = share * (1 - share)
+            variance = level * (1 - level) * (variance / seen if seen * size > _FEWEST_BEYOND else 1 / size)
+            if (beyond := size * min(level, 1 - level)) < _FEWEST_BEYOND:
+                raise DataError(
+                    f"The {self.weighting.sample.describe(arm.arm)} rows have an effective size of "
+                    f"{size:,.0f}, which "
+                    f"puts {beyond:.1f} of them beyond the {level:g} quantile. An interval needs "
+                    f"{_FEWEST_BEYOND:.1f}. "
+                    "Choose a quantile nearer the median."
+                )
+            reach = np.maximum(share_reach(level, variance, size), QUANTILES * np.sqrt(variance))
+            ends = self._quantiles(arm, self._level(arm) + np.array([[-1.0], [1.0]]) * reach)
+            found.append(Reach(np.abs(ends - value)))
+        return found
 
 
 @dataclass

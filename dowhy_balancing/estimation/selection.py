@@ -1,8 +1,11 @@
 """Picks the columns for an outcome regression, when there are too many to use them all."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from .._types import Array
+from ..features.adaptive import TermExpansion
 from ..features.design import CentredDesign
 from ..features.means import Identity
 from ..partitions import is_partitioned, refusal
@@ -15,16 +18,25 @@ _MOST, _MOST_ORDERED = 1200, 400
 _SHORTLIST = 16
 
 
-def regression_columns(design: CentredDesign, y: Array, weights: Array, priority: Array) -> list[Array]:
-    """The columns to leave unpenalised, followed by the groups whose coefficients need a prior."""
+def regression_columns(
+    design: CentredDesign, y: Array, weights: Array, imbalances: Callable[[], Array], by_arm: bool
+) -> list[Array]:
+    """The columns to leave unpenalised, followed by the groups whose coefficients need a prior.
+
+    They are the means, the terms that predict the treatment, and whatever is balanced exactly. Curves that
+    are balanced loosely are left to the outcome model, unless there are no arms: then the dose has its part
+    in every feature.
+    """
     basis, room = design.basis, len(y) // 2
     free, groups, wide = [np.zeros(1, dtype=int)], [], []
     for part in basis.parts:
         columns = np.flatnonzero(basis.factor[part.span]) + part.span.start
-        loose, linear = basis.limits.loose[columns], isinstance(part.expansion, Identity)
+        loose, linear = basis.limits.loose[columns], isinstance(part.expansion, Identity | TermExpansion)
         if len(exact := columns[~loose]) <= room:
             free.append(exact)
             columns, room = columns[loose], room - len(exact)
+        if not linear and by_arm:
+            continue
         if len(columns) <= linear * min(room // 2, _MOST):
             free.append(columns)
             room -= len(columns)
@@ -40,6 +52,7 @@ def regression_columns(design: CentredDesign, y: Array, weights: Array, priority
         if is_partitioned(y):
             raise refusal("An interval with so many features for its rows")
         chosen = forward_select(design, y, weights, np.sort(chosen), np.concatenate(wide))
+        priority = imbalances()
         for columns in wide:
             rest = np.setdiff1d(columns, chosen)
             groups.append(rest[np.argsort(-priority[rest], kind="stable")[: _MOST // 2]])

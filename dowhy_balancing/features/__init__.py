@@ -1,5 +1,6 @@
 """Feature blocks: the functions of the covariates that weights are asked to balance."""
 
+from .adaptive import AdaptiveSplines
 from .block import FeatureBlock
 from .custom import Formula, Transformer, as_blocks
 from .doses import KeepMoments
@@ -7,8 +8,10 @@ from .interactions import Fourier, Hermite, Interactions
 from .kernels import Kernel
 from .means import Means
 from .splines import Quantiles, Ramps, Splines
+from .trees import Trees
 
 __all__ = [
+    "AdaptiveSplines",
     "FeatureBlock",
     "Formula",
     "Fourier",
@@ -21,5 +24,6 @@ __all__ = [
     "Ramps",
     "Splines",
     "Transformer",
+    "Trees",
     "as_blocks",
 ]

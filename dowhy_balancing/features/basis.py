@@ -68,6 +68,16 @@ class Basis:
         basis.sample = sample
         return basis
 
+    def extended(self, block: FeatureBlock) -> "Basis":
+        """With one more block, whose features need no standardising."""
+        basis, expansion = copy.copy(self), block.fit(self.reference)
+        basis.width += expansion.width
+        basis.parts = [*self.parts, Part(block, expansion, slice(self.width, basis.width))]
+        basis.limits = basis.asked = basis.limits_of([part.block for part in basis.parts])
+        basis.factor = np.r_[self.factor, np.ones(expansion.width)]
+        vars(basis).pop("labels", None)
+        return basis
+
     def limits_of(self, blocks: Sequence[FeatureBlock]) -> Limits:
         """The limits under `blocks`, which differ from the fitted ones only in tolerance or penalty."""
         limits = Limits.exact(self.width)

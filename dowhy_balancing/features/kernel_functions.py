@@ -27,7 +27,7 @@ def matern(a: Array, b: Array, bandwidth: float, smoothness: float) -> Array:
 
 
 def sobolev(a: Array, b: Array) -> Array:
-    """The kernel of the mixed Sobolev norm of equation 21, for points in the unit cube."""
+    """The kernel of the mixed Sobolev norm, for points in the unit cube."""
     product = np.ones((len(a), len(b)))
     for x, z in zip(np.pi * a.T.clip(0, 1), np.pi * b.T.clip(0, 1), strict=True):
         lower, upper = (

@@ -19,7 +19,7 @@ class Limits:
     #: Multiplies the feature. Zero leaves it out.
     scale: Array
     tolerance: Array
-    #: σ² of equation 11.
+    #: σ²: the price of spread in the weights, against squared imbalance.
     penalty: Array
     norms: list[NormPenalty] = field(default_factory=list)
 

@@ -112,3 +112,53 @@ def pair_sums(functions: Array, pairs: Array, weights: Array) -> Array:
                 total += part[i] * one[i] * other[i]
             sums[k] += total
     return sums
+
+
+@_compiled
+def leaves_of(table: Array, leaves: Array, columns: Array, thresholds: Array) -> Array:
+    """For each tree of a `Forest`, each row's leaf. `table` has a row for each covariate."""
+    places = np.zeros((len(leaves), table.shape[1]), np.uint8)
+    for tree in range(len(leaves)):
+        own = places[tree]
+        for k in range(np.count_nonzero(leaves[tree] >= 0)):
+            x, threshold = table[columns[tree, k]], thresholds[tree, k]
+            old, new = np.uint8(leaves[tree, k]), np.uint8(k + 1)
+            for i in range(len(own)):
+                own[i] = new if (own[i] == old) & (x[i] > threshold) else own[i]
+    return places
+
+
+@_compiled
+def node_values(places: Array, trees: Array, members: Array) -> Array:
+    """For each node, whether each row's leaf is among its members."""
+    values = np.empty((len(trees), places.shape[1]))
+    for node, tree in enumerate(trees):
+        for i in range(places.shape[1]):
+            values[node, i] = members[node, places[tree, i]]
+    return values
+
+
+@_summing
+def leaf_values(places: Array, heights: Array) -> Array:
+    """For each row, the sum over trees of the height of its leaf."""
+    values = np.zeros(places.shape[1])
+    for start in range(0, len(values), 4 * _STRIDE):
+        part = values[start : start + 4 * _STRIDE]
+        for tree in range(len(places)):
+            own, table = places[tree, start:], heights[tree]
+            for i in range(len(part)):
+                part[i] += table[own[i]]
+    return values
+
+
+@_summing
+def leaf_sums(places: Array, weights: Array, count: int) -> Array:
+    """The transpose of `leaf_values`, for `count` leaves in each tree."""
+    sums = np.zeros((len(places), 4, count))  # Four tallies, so that no addition waits for the last.
+    for start in range(0, len(weights), 4 * _STRIDE):
+        part = weights[start : start + 4 * _STRIDE]
+        for tree in range(len(places)):
+            own, table = places[tree, start:], sums[tree]
+            for i in range(len(part)):
+                table[i & 3, own[i]] += part[i]
+    return sums.sum(axis=1)

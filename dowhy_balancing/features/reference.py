@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -58,6 +59,8 @@ class Reference:
         self.is_large = len(sample) >= loops.WORTH_COMPILING
         self._margins: dict[tuple[int, int], Margin] = {}
         self._distinct: dict[bytes, Array] = {}
+        #: What the blocks that learn from the treatment share, by their columns.
+        self.learned: dict[Hashable, Any] = {}
 
     def named(self, names: Sequence[Hashable] | None) -> Array:
         """The columns of these covariates or levels, or all the columns. None is of a hidden covariate."""

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
-from scipy.special import stdtr, stdtrit
+from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from .._types import Array
 from ..partitions import is_partitioned
 from .analyses import Analyses, Source
-from .estimates import Estimates
+from .estimates import QUANTILES, Estimates
 from .influence import by_row
 from .summary import Report, Summary
 
@@ -67,6 +67,8 @@ class Effect(Analyses, Report):
 
     #: The value that means no effect.
     null = 0.0
+    #: The least and the most that it can be.
+    bounds = (-np.inf, np.inf)
     #: Whether this is an arm's own mean, risk or quantile.
     is_level = False
     #: For an arm's risk, its number of events.
@@ -159,34 +161,53 @@ class Effect(Analyses, Report):
         >>> low < 2 < high
         True
         """
-        half_width = self._half_width(level)
-        return float(self.value - half_width), float(self.value + half_width)
+        self._critical(level)
+        down, up = (
+            self._half_width(level, extra=self._extra(side, ndtri((1 + level) / 2))) for side in (0, 1)
+        )
+        low, high = min(self.bounds[0], self.value), max(self.bounds[1], self.value)
+        return float(max(self.value - down, low)), float(min(self.value + up, high))
+
+    def _extra(self, side: int, quantile: float) -> float:
+        """The variance that the lower (0) or upper (1) side adds, at this normal quantile."""
+        sides = self.estimates.errors.sides
+        return 0.0 if sides is None else float(np.interp(quantile, QUANTILES, sides[0, side]))
 
     def _p_value(self, null: float) -> float:
-        return self._tail(abs(self.value - null))
+        """The level at which the interval just reaches `null`."""
+
+        def tail(quantile: float) -> float:
+            return self._tail(abs(self.value - null), extra=self._extra(int(null > self.value), quantile))
+
+        def excess(quantile: float) -> float:
+            return tail(quantile) - 2 * ndtr(-quantile)
+
+        if self.estimates.errors.sides is None or excess(QUANTILES[-1]) <= 0 or excess(0.0) >= 0:
+            return tail(QUANTILES[-1] * (excess(0.0) < 0))
+        return tail(brentq(excess, 0.0, QUANTILES[-1]))
 
     def _critical(self, level: float) -> float:
         if not 0 < level < 1:
             raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
         return stdtrit(min(self.dof, NORMAL_DOF), (1 + level) / 2)
 
-    def _half_width(self, level: float, bias: float | None = None) -> float:
+    def _half_width(self, level: float, bias: float | None = None, extra: float = 0.0) -> float:
         """How far the estimate errs at most, with probability `level`: a folded t quantile."""
         bias = abs(self.estimates.errors.bias[0] if bias is None else bias)
-        plain = np.sqrt(self.estimates.variance[0]) * self._critical(level)
+        plain = np.sqrt(self.estimates.variance[0] + extra) * self._critical(level)
         if not bias > 1e-6 * plain > 0:
             return plain + bias
         return brentq(
-            lambda each: self._tail(each, bias) - (1 - level),
+            lambda each: self._tail(each, bias, extra) - (1 - level),
             0.99 * plain,
             1.01 * (plain + bias),
             xtol=1e-12 * plain,
         )
 
-    def _tail(self, distance: float, bias: float | None = None) -> float:
+    def _tail(self, distance: float, bias: float | None = None, extra: float = 0.0) -> float:
         """The chance that the estimate errs by `distance` or more."""
         spread, bias = (
-            np.sqrt(self.estimates.variance[0]),
+            np.sqrt(self.estimates.variance[0] + extra),
             self.estimates.errors.bias[0] if bias is None else bias,
         )
         if spread == 0:

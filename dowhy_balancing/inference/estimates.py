@@ -6,12 +6,15 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from .._types import Array
 from .influence import Influence, covariance
 
 #: Two fits of one estimate may differ by this share of its standard error, which is no evidence of anything.
 _SOLVER_PRECISION = 1e-4
+#: The normal quantiles at which the two sides of an interval are tabulated.
+QUANTILES = np.sort(np.r_[np.arange(0.25, 3.1, 0.25), 3.5, 4, 5, 6, 8, ndtri([0.95, 0.975, 0.995])])
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,12 @@ class Part:
     key: Hashable
     covariance: Array
     dof: float
+    #: What `covariance` would be, up to a factor, if every arm's outcomes were equally noisy.
+    expected: Array | None = None
+
+    def mapped(self, matrix: Array) -> "Part":
+        expected = None if self.expected is None else matrix @ self.expected @ matrix.T
+        return replace(self, covariance=matrix @ self.covariance @ matrix.T, expected=expected)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +47,8 @@ class Errors:
     parts: Sequence[Part] = ()
     #: A limit on the degrees of freedom, such as the number of clusters less one.
     most_dof: float = np.inf
+    #: For each estimate, the variance to add below it and above it, at each of `QUANTILES`.
+    sides: Array | None = None
 
     @classmethod
     def of(
@@ -64,8 +75,20 @@ class Errors:
             matrix @ self.sampling @ matrix.T,
             matrix @ self.bias,
             matrix @ self.bias_variance @ matrix.T,
-            [replace(part, covariance=matrix @ part.covariance @ matrix.T) for part in self.parts],
+            [part.mapped(matrix) for part in self.parts],
             self.most_dof,
+            None if self.sides is None else self._mapped_sides(matrix, self.sides),
+        )
+
+    def _mapped_sides(self, matrix: Array, sides: Array) -> Array:
+        """Variances add on the side that each estimate pushes towards (Newcombe, 1998; Zou and Donner,
+        2008)."""
+        added = np.tensordot(matrix.clip(min=0) ** 2, sides, 1) + np.tensordot(
+            matrix.clip(max=0) ** 2, sides[:, ::-1], 1
+        )
+        return (
+            _left((matrix @ self.sampling @ matrix.T).diagonal(), matrix**2 @ self.sampling.diagonal())
+            * added
         )
 
     def rows(self) -> Influence:
@@ -123,11 +146,12 @@ class Estimates:
         mapped = [replace(errors, influence=None).mapped(own) for errors, own in self.terms.items()]
         nothing = np.zeros((len(self), len(self)))
         sampling = sum((each.sampling for each in mapped), nothing)
-        floor = nothing
+        floor, apart = nothing, sampling.diagonal()
         if len(mapped) > 1:
             floor = _SOLVER_PRECISION**2 * sampling
             jacobian = np.hstack(list(self.terms.values()))
             sampling = jacobian @ covariance([errors.rows() for errors in self.terms]) @ jacobian.T
+        sides = [_left(sampling.diagonal(), apart) * each.sides for each in mapped if each.sides is not None]
         return Errors(
             None,
             sampling,
@@ -135,6 +159,7 @@ class Estimates:
             sum((each.bias_variance for each in mapped), floor),
             [part for each in mapped for part in each.parts],
             min((each.most_dof for each in mapped), default=np.inf),
+            np.sum(sides, axis=0) if sides else None,
         )
 
     @property
@@ -149,15 +174,19 @@ class Estimates:
 
     @cached_property
     def dof(self) -> Array:
-        """Welch's (1947) and Satterthwaite's (1946) degrees of freedom, over the arms."""
-        errors, shares, dofs = self.errors, {}, {}  # type: ignore[var-annotated]
-        for part in errors.parts:
-            shares[part.key] = shares.get(part.key, 0.0) + part.covariance.diagonal().clip(min=0.0)
-            dofs[part.key] = min(dofs.get(part.key, np.inf), part.dof)
+        """Welch's (1947) and Satterthwaite's (1946) degrees of freedom, over the arms.
+
+        An arm of few rows or clusters can look quiet by chance. So they are no more than equal noise in the
+        arms would give (Imbens and Kolesár, 2016).
+        """
+        errors = self.errors
         with np.errstate(divide="ignore", invalid="ignore"):
-            scale = errors.sampling.diagonal() / sum(shares.values(), 0.0) / self.variance
-            denominator = sum(((scale * shares[key]) ** 2 / dofs[key] for key in shares), np.zeros(len(self)))
-            return np.fmin(1 / denominator, errors.most_dof).clip(min=1.0)
+            seen = _pooled_dof([(part, part.covariance) for part in errors.parts])
+            expected = _pooled_dof(
+                [(part, part.expected) for part in errors.parts if part.expected is not None]
+            )
+            seen = seen * (self.variance / errors.sampling.diagonal()) ** 2
+        return np.fmin(np.fmin(seen, expected), errors.most_dof).clip(min=1.0)
 
     def influences(self) -> list[Influence]:
         return [errors.rows().mapped(own) for errors, own in self.terms.items()]
@@ -165,3 +194,17 @@ class Estimates:
     def __reduce__(self) -> tuple[Any, ...]:
         """People share results, so only the numbers are saved."""
         return Estimates.of, (self.values, self.errors)
+
+
+def _pooled_dof(parts: Sequence[tuple[Part, Array]]) -> Array:
+    shares: dict[Hashable, Any] = {}
+    dofs: dict[Hashable, float] = {}
+    for part, matrix in parts:
+        shares[part.key] = shares.get(part.key, 0.0) + matrix.diagonal().clip(min=0.0)
+        dofs[part.key] = min(dofs.get(part.key, np.inf), part.dof)
+    return np.divide(sum(shares.values()) ** 2, sum(shares[key] ** 2 / dofs[key] for key in shares))
+
+
+def _left(together: Array, apart: Array) -> Array:
+    """The share of the variance that does not cancel. What does takes its lopsidedness with it."""
+    return np.divide(together, apart, out=np.ones(len(apart)), where=apart > 0).clip(0.0, 1.0)[:, None, None]

@@ -8,7 +8,7 @@ its own partition.
 from .array import PartitionedArray, is_partitioned, reduced, rowwise, summed
 from .graph import Partitioned, refusal
 from .quantiles import condensed
-from .rows import assigned, gathered, largest, looked_up, numbered, totals
+from .rows import assigned, gathered, largest, looked_up, numbered, scattered, totals
 
 __all__ = [
     "Partitioned",
@@ -23,6 +23,7 @@ __all__ = [
     "reduced",
     "refusal",
     "rowwise",
+    "scattered",
     "summed",
     "totals",
 ]

@@ -42,6 +42,13 @@ def gathered(*arrays: Any) -> tuple[Array, ...]:
     return arrays
 
 
+def scattered(values: Array, like: Array) -> Array:
+    """Undoes `gathered`: `values` in the partitions of `like`."""
+    if not is_partitioned(like):
+        return values
+    return PartitionedArray.of(np.split(values, np.cumsum(Partitioned(len, like).collect())[:-1]))
+
+
 @rowwise()
 def assigned(values: Array, *changes: tuple[Array, Array | float]) -> Array:
     """A copy of `values`, with each change made: some rows, and their new values."""

@@ -7,9 +7,9 @@ import numpy as np
 
 from .._types import Array
 from ..data.identity import Clusters, Rows
-from ..estimation.boosting import LinearThenBoosted
 from ..inference.estimates import Errors, Estimates, Part
 from ..inference.influence import Influence, products
+from ..learners.regression import cross_fit
 from .indices import Indices
 
 #: Weak columns, or a flexible model, are taken to leave this much bias for each unit that they remove.
@@ -92,17 +92,13 @@ def _curvature_bias(indices: Indices, arm: int, target: Array) -> float:
     """What a linear index misses: the augmented estimator's correction, from a flexible model of its
     residuals."""
     model, source, folds = indices.mixed(arm), indices.arms == arm, indices.folds % 5
-    # Selected columns come strongest first, and trees on few rows find nothing among many.
+    # Selected columns come strongest first, and a search on few rows finds nothing among many.
     count = None if len(model.selected) == indices.X.shape[1] else max(len(model.X) // 50, 3)
-    linear = indices.X[:, model.selected[:count]]
-    # Trees are slow to find a gentle bend, and cannot follow it out to where the other arm lies. Squares
-    # can, and are capped at three SDs so that no outlier decides.
-    features = np.c_[linear, np.minimum(linear**2, 9.0) - 1]
+    columns = indices.X[:, model.selected[:count]].T
     rows, residuals = indices.order[source[indices.order]], indices.y - model.index(indices.X)
-    flexible = LinearThenBoosted(
-        features[rows], residuals[rows], np.ones(len(rows)), folds[rows], 5, linear.shape[1]
-    )
     fitted = np.zeros(len(source))
-    for fold in range(5):
-        fitted[folds == fold] = flexible.predict(fold, features[folds == fold])
+    for fold, regression in enumerate(
+        cross_fit(columns[:, rows], residuals[rows], np.ones(len(rows)), folds[rows], 5)
+    ):
+        fitted[folds == fold] = regression.predict(columns[:, folds == fold])
     return float(fitted[~source].mean() - model.implied(target)[0] @ fitted[source])

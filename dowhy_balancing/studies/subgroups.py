@@ -13,6 +13,7 @@ from ..estimation.estimate import Estimate
 from ..inference.effect import Effect
 from ..inference.effects import Effects
 from ..progress import progress
+from ..weighting.failure import describe_lack
 from ..weighting.fallback import checked
 from ..weighting.weighting import Weighting
 
@@ -45,6 +46,8 @@ def _weigh_subgroup(weighting: Weighting, rows: Array) -> Weighting | str:
     found, fault = checked(sample, weighting.estimand, weighting.recipe.as_asked)
     if fault is None:
         return found
+    if fault.lacking:
+        return f"No overlap: {describe_lack(found, fault.lacking[0])}."
     if fault.collapsed:
         return "Cannot be balanced: the weight falls on a handful of rows."
     gaps = np.abs(found.gaps(weighted=False)) if fault.unbalanced is None else fault.unbalanced

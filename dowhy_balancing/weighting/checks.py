@@ -22,12 +22,14 @@ MIN_EFFECTIVE_SIZE = 4.0
 
 @dataclass(frozen=True)
 class Fault:
-    """Why weights were refused: one of the three fields is set."""
+    """Why weights were refused: one of the fields is set."""
 
     unsolved: list[Weights] | None = None
     #: For each column of the covariates, its SMD where that is too large, and zero elsewhere.
     unbalanced: Array | None = None
     collapsed: list[Weights] | None = None
+    #: The arms that have no rows in much of the target.
+    lacking: list[int | None] | None = None
 
 
 def find_fault(weighting: Weighting) -> Fault | None:
@@ -52,18 +54,18 @@ def find_fault(weighting: Weighting) -> Fault | None:
     gaps[gaps <= MAX_SMD] = 0.0
     if gaps.any():
         gaps[~_watched(weighting)] = 0.0
-    if gaps.any() and (
-        guard == "balance"
-        or not weighting.by_arm
-        or plainest(sample, weighting.estimand, weighting.recipe, MAX_SMD).unsolved
-    ):
-        return Fault(unbalanced=gaps)
     if guard == "balance" and (
         collapsed := [
             arm for arm in weighting.reweighted if arm.coefficient and _has_collapsed(weighting, arm)
         ]
     ):
         return Fault(collapsed=collapsed)
+    if gaps.any() and (
+        guard == "balance"
+        or not weighting.by_arm
+        or plainest(sample, weighting.estimand, weighting.recipe, MAX_SMD).unsolved
+    ):
+        return Fault(unbalanced=gaps)
     return None
 
 

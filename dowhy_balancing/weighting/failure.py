@@ -15,10 +15,11 @@ from ..features.basis import Basis
 from ..methods import Recipe, resolve_method
 from ..solver.concentration import effective_size
 from .arms import weigh
-from .checks import Fault
+from .checks import Fault, find_fault, plainest
 from .closest import closest_balance, closest_on_correlations, closest_on_means, design_of
-from .fallback import can_fall_back, checked, is_feasible
+from .fallback import can_fall_back, checked
 from .outliers import find_outliers
+from .overlap import MUCH
 from .weighting import MAX_SMD, Weighting
 
 
@@ -26,6 +27,8 @@ def explain(weighting: Weighting, fault: Fault) -> BalanceError:
     sample = weighting.sample
     if not weighting.by_arm:
         return _explain_pooled(weighting, fault)
+    if fault.lacking:
+        return _explain_lack(weighting, fault.lacking)
     has_limits = (~weighting.basis.limits.for_solver(1.0, 1.0).soft & (weighting.basis.factor != 0))[1:].any()
     closest = (
         closest_balance(weighting, weighting.basis)
@@ -82,6 +85,28 @@ def explain(weighting: Weighting, fault: Fault) -> BalanceError:
     elif fault.unsolved and has_limits:
         lines.append("The target lies on the very edge of what weights can reach: allow a small tolerance.")
     return BalanceError("\n".join(lines), list(dict.fromkeys(sources)), tolerance)
+
+
+def describe_lack(weighting: Weighting, arm: int | None) -> str:
+    lack, sample = weighting.lacks[arm], weighting.sample
+    rows = f"{sample.describe(arm)} rows" + " with an outcome" * (sample.responded is not None)
+    rules = listing(f"{each.text} ({each.share:.1%})" for each in lack.regions)
+    return f"{lack.share:.1%} of the target has no {rows}, or almost none: {rules}"
+
+
+def _explain_lack(weighting: Weighting, arms: list[int | None]) -> BalanceError:
+    lines = [
+        f"The {weighting.estimand.name} cannot be estimated from these data: the arms do not overlap.",
+        *(f"{describe_lack(weighting, arm)}." for arm in arms),
+        "Leave out the rows that meet such a rule, to estimate the effect among the others.",
+    ]
+    if weighting.compares:
+        lines.append(_other_targets(weighting))
+    lines.append(
+        'A named method, such as method="entropy", still gives weights. They extrapolate to those rows.'
+    )
+    names = (name for arm in arms for region in weighting.lacks[arm].regions for name in region.covariates)
+    return BalanceError("\n".join(lines), list(dict.fromkeys(names)))
 
 
 def _explain_pooled(weighting: Weighting, fault: Fault) -> BalanceError:
@@ -188,7 +213,8 @@ def _extrapolation(weighting: Weighting) -> list[str]:
 
 def _works(sample: TreatedSample, estimand: Estimand, recipe: Recipe) -> bool:
     if can_fall_back(sample, estimand, recipe):
-        return is_feasible(sample, estimand, recipe)
+        weighting = plainest(sample, estimand, recipe, 0.999 * MAX_SMD)
+        return find_fault(weighting) is None and all(lack.share < MUCH for lack in weighting.lacks.values())
     return checked(sample, estimand, recipe)[1] is None
 
 

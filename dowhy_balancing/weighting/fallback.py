@@ -9,6 +9,7 @@ from ..methods import Recipe
 from .arms import weigh
 from .checks import Fault, find_fault, plainest
 from .outliers import find_outliers
+from .overlap import MUCH
 from .weighting import MAX_SMD, Weighting
 
 #: Just inside the check, so that rounding cannot fail it.
@@ -21,7 +22,17 @@ _STEPS = ((1.0, "entropy"), (30.0, "entropy"), (1000.0, "entropy"), (1e9, "nonne
 def checked(
     sample: TreatedSample, estimand: Estimand, recipe: Recipe, earlier: Weighting | None = None
 ) -> tuple[Weighting, Fault | None]:
-    """The weights, and what is wrong with them if anything is."""
+    """The weights, and what is wrong with them if anything is. A refit is not searched for overlap again."""
+    weighting, fault = _balanced(sample, estimand, recipe, earlier)
+    if fault is not None or earlier is not None or recipe.guard != "balance" or recipe.features is not None:
+        return weighting, fault
+    lacking = [arm for arm, lack in weighting.lacks.items() if lack.share >= MUCH]
+    return weighting, Fault(lacking=lacking) if lacking else None
+
+
+def _balanced(
+    sample: TreatedSample, estimand: Estimand, recipe: Recipe, earlier: Weighting | None
+) -> tuple[Weighting, Fault | None]:
     guarded = recipe.guard == "balance" and recipe.features is None and not estimand.is_overlap
     weighting = weigh(sample, estimand, replace(recipe, hasty=guarded), earlier=earlier)
     weighting = replace(weighting, recipe=replace(weighting.recipe, hasty=False))

@@ -67,6 +67,7 @@ class Plan:
         return Shape(
             Reference(self.sample),
             min(len(self.sample.respondents(term.arm)) for term in self.moving if term.coefficient),
+            all(term.population.arm_shares is not None for term in self.moving),
         )
 
     @cached_property

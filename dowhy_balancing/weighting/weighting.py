@@ -16,6 +16,7 @@ from ..methods import Recipe
 from ..partitions import assigned, is_partitioned, refusal
 from .imbalance import imbalance
 from .kinds import Dual, Weights
+from .overlap import Lack, lack_of
 
 #: The largest SMD that a guarded method accepts.
 MAX_SMD = 0.1
@@ -73,6 +74,14 @@ class Weighting:
     def joint(self) -> Dual | None:
         """The one problem that gave every arm its weights, where the arms are tied together."""
         return getattr(self.arms[0], "joint", None)
+
+    @cached_property
+    def lacks(self) -> dict[int | None, Lack]:
+        """By arm, where it has no rows for a part of its target."""
+        arms = [
+            arm for arm in self.used if arm.is_reweighted and self.by_arm and not self.estimand.is_overlap
+        ]
+        return {arm.arm: lack for arm in arms if (lack := lack_of(self.basis.reference, arm))}
 
     def comparing(self, high: Hashable, low: Hashable) -> "Weighting":
         """The same weights, for the difference between two other treatments."""

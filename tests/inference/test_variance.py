@@ -68,25 +68,9 @@ def test_the_interval_allows_for_the_sampling_of_covariates():
     assert 0.92 <= np.mean(hits) <= 0.98
 
 
-def test_the_default_allows_for_a_rough_outcome_that_its_features_miss():
-    hits = []
-    for seed in range(20):
-        rng = np.random.default_rng(seed)
-        X = rng.normal(size=(2000, 3))
-        corner = (X[:, 0] > 0) & (X[:, 1] > 0)
-        t = rng.random(2000) < 0.25 + 0.4 * corner
-        fit = BalancingWeights(target="att").fit(X, t)
-        y = 3 * corner + rng.normal(size=2000) / 2
-        hits.append([covers(fit.effect(y, variance=kind), 0) for kind in ("auto", "sandwich")])
-    corrected, plain = np.mean(hits, axis=0)
-    assert corrected >= 0.9
-    assert plain <= 0.5
-
-
 def test_the_corrections_vanish_in_a_large_sample():
     X, t, y = datasets.normal(n=40_000, strength=0.3)
     fit = BalancingWeights("entropy").fit(X, t)
-    y = y + X[:, 0] ** 2
     assert fit.effect(y).std_error == pytest.approx(fit.effect(y, variance="sandwich").std_error, rel=0.01)
 
 

@@ -1,0 +1,114 @@
+"""The default outcome model: one regression for all the arms, with the treatment among its columns.
+
+Where one arm has few rows, the other's show the shape of the outcome.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._types import Array
+from ..data import Covariates, TreatedSample, chunks
+from ..features.reference import Reference
+from ..features.training import Layout
+from ..learners.regression import Regression, cross_fit
+from ..partitions import assigned, rowwise
+from .options import Options
+from .outcome import OutcomeModel, check_split
+
+#: It keeps at most this many covariates: those most tied to the outcome or the treatment.
+_MOST_COLUMNS = 300
+#: It is fitted on at most so many rows.
+MOST_ROWS = 50_000
+
+
+@dataclass(frozen=True)
+class _Fitted:
+    """It holds no rows, and so is light to send."""
+
+    layout: Layout
+    #: The arms that have a column, or for a dose None; and what is taken from those columns, and divides
+    #: them.
+    arms: Array | None
+    centre: float
+    unit: float
+    #: For each repeat, and each fold.
+    regressions: list[list[Regression]]
+
+    def columns(self, table: Array, treatment: Array) -> Array:
+        own = treatment[None] if self.arms is None else treatment == self.arms[:, None]
+        return np.vstack([(own - self.centre) / self.unit, table.T])
+
+    @rowwise(keep=True)
+    def predict(
+        self, arm: int | None, covariates: Covariates, rows: Array, splits: list[Array] | None
+    ) -> Array:
+        values = np.zeros(len(rows))
+        for repeat, regressions in enumerate(self.regressions):
+            for fold, regression in enumerate(regressions):
+                held = (
+                    np.arange(len(rows)) if splits is None else np.flatnonzero(splits[repeat][rows] == fold)
+                )
+                for some in (
+                    held[part] for part in chunks(len(held), len(regression.slopes) + len(regression.terms))
+                ):
+                    treatment = (
+                        np.asarray(covariates.treatment)[rows[some]]
+                        if arm is None
+                        else np.full(len(some), arm)
+                    )
+                    found = regression.predict(
+                        self.columns(self.layout.read(covariates, rows[some]), treatment)
+                    )
+                    values[some] += found / (len(regressions) if splits is None else 1)
+        return values / len(self.regressions)
+
+
+class SharedModel(OutcomeModel):
+    def __init__(
+        self,
+        options: Options,
+        reference: Reference,
+        sample: TreatedSample,
+        y: Array,
+        most_rows: int = MOST_ROWS,
+    ) -> None:
+        super().__init__(options, reference, sample, y, most_rows)
+
+    def _predict(self, arm: int | None, covariates: Covariates, rows: Array, own_rows: bool) -> Array:
+        return self._fitted.predict(arm, covariates, rows, self.splits if own_rows else None)
+
+    @cached_property
+    def _fitted(self) -> _Fitted:
+        sample, layout = self.sample, Layout.of(self.reference, self._columns())
+        responded = sample.weights > 0 if sample.responded is None else sample.responded
+        table, responded, *vectors = self.training.fetch(
+            layout, responded, sample.assigned, self.y, sample.weights, *self.splits
+        )
+        treatment, y, weights, *splits = (each[responded] for each in vectors)
+        arms, centre, unit = None, treatment.mean(), treatment.std()
+        if sample.doses is None:  # The largest arm is the baseline, whatever the labels.
+            arms, counts = np.unique(treatment, return_counts=True)
+            arms, centre, unit = arms[np.argsort(-counts, kind="stable")[1:]], 0.0, 1.0
+        fitted = _Fitted(layout, arms, centre, unit, [])
+        columns, count = fitted.columns(table[responded], treatment), 1 if arms is None else len(arms)
+        for split in splits:
+            check_split(split)
+            fitted.regressions.append(
+                cross_fit(columns, y, weights, split, self.folds, count, self.options.n_jobs)
+            )
+        return fitted
+
+    def _columns(self) -> Array:
+        reference, sample, columns = self.reference, self.sample, self.reference.distinct()
+        if len(columns) <= _MOST_COLUMNS:
+            return columns
+        # Screening looks at every outcome, but choosing so many columns leaks little of any one.
+        arms = filter(len, map(sample.respondents, range(len(sample.arms))))
+        centred = assigned(
+            0.0 * self.y, *((rows, self.y[rows] - self.y[rows].sum() / len(rows)) for rows in arms)
+        )
+        ties = np.abs(sample.covariates.sums(sample.rows, centred) / sample.moments.overall_unit)[columns]
+        most = min(_MOST_COLUMNS, len(sample) // 10) // 2
+        return np.union1d(columns[np.argsort(-ties)[:most]], reference.most_different(columns, most))

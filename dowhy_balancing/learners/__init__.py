@@ -1,0 +1,1 @@
+"""Regressions that choose their own terms. They see arrays only."""
