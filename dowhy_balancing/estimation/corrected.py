@@ -69,6 +69,8 @@ def corrected_linearisation(arm: Weights, y: Array, clusters: Array | None, regr
     if arm.arm is None and arm.is_normalised and clusters is None:
         # A slope's response and its features both grow with the dose, so the noise is far from even.
         noise = jackknife_noise(shares, residuals, fit, matrix)
+    if clusters is None and (own := shares * residuals) @ own > noise @ noise:
+        noise = own  # Sharing must not hide a heavy row that the model gets badly wrong.
     bias_variance = sum(fit.noise * fit.ridge[group] @ direction[group] ** 2 for group in shrunk)
 
     coefficients = np.zeros(design.basis.width)
@@ -84,7 +86,7 @@ def _with_confounders(arm: Weights) -> CentredDesign:
     So they are adjusted for as well (Belloni, Chernozhukov and Hansen, 2014).
     """
     design, basis = arm.design, arm.design.basis
-    if arm.arm is None or any(isinstance(part.block, AdaptiveSplines) for part in basis.parts):
+    if arm.arm is None or basis.has(AdaptiveSplines):
         return design
     wider = basis.extended(AdaptiveSplines(penalty=1.0))
     return (

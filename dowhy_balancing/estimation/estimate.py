@@ -118,11 +118,13 @@ class Estimate:
     @cached_property
     def benchmark(self) -> Moment:
         """The augmented estimate that the interval takes to be unbiased, and whose errors it uses."""
-        return (
-            self.moment
-            if self.options.variance == "sandwich" or self.options.has_default_model
-            else self._moment(self._best)
-        )
+        if (
+            self.options.variance == "sandwich"
+            or self.options.has_default_model
+            or not len(self.weighting.basis.reference.distinct())
+        ):
+            return self.moment
+        return self._moment(self._best)
 
     @cached_property
     def is_risk(self) -> bool:
@@ -217,8 +219,11 @@ class Estimate:
                 errors, benchmark, replace(self.weighting, arms=list(arms)), self.outcome, options
             )
         if options.variance != "sandwich":
+            unsupported, unstable = np.transpose([benchmark.model_error(arm) for arm in arms])
             errors = replace(
-                errors, bias=errors.bias + theta - centre + [benchmark.unsupported(arm) for arm in arms]
+                errors,
+                bias=errors.bias + theta - centre + unsupported,
+                bias_variance=errors.bias_variance + np.diag(unstable),
             )
         influence = replace(errors.rows(), rows=replace(sample.identity, outcome=self.outcome))
         errors = replace(errors, influence=influence)

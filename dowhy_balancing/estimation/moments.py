@@ -9,6 +9,7 @@ import numpy as np
 
 from .._types import Array
 from ..errors import DataError
+from ..features import AdaptiveSplines
 from ..inference.estimates import QUANTILES, Errors
 from ..partitions import assigned
 from ..weighting.kinds import Weights
@@ -62,9 +63,10 @@ class Moment(ABC):
         equations."""
         return []
 
-    def unsupported(self, arm: Weights) -> float:
-        """The bias in the arm's parameter from the part of its target where it has no rows."""
-        return 0.0
+    def model_error(self, arm: Weights) -> tuple[float, float]:
+        """A bias and a variance that an outcome model brings to the arm's parameter, and its residuals do not
+        show."""
+        return 0.0, 0.0
 
 
 @dataclass
@@ -113,22 +115,35 @@ class ArmMeans(Moment):
     def jacobian(self, theta: Array, arms: Sequence[Weights], spread: Array) -> Array:
         return np.diag([-1 / arm.unit for arm in arms])
 
-    def unsupported(self, arm: Weights) -> float:
-        """There, only the other arms' outcomes can show what the model misses. It is taken to miss the same
-        in this one."""
+    def model_error(self, arm: Weights) -> tuple[float, float]:
+        """Weights that balance the terms that predict the treatment cancel the noise in the model's fit."""
+        if self.model is None or not (arm.is_reweighted and self.weighting.by_arm):
+            return 0.0, 0.0
+        return self._unsupported(arm, self.model), 0.0 if arm.design.basis.has(
+            AdaptiveSplines
+        ) else self.model.instability(arm)
+
+    def _unsupported(self, arm: Weights, model: OutcomeModel) -> float:
+        """Where the arm has no rows, the model could put anything down to the treatment. This takes the
+        effect there to be as it is elsewhere."""
         lack, sample, population = self.weighting.lacks.get(arm.arm), self.weighting.sample, arm.population
-        if lack is None or self.model is None or not population.internal:
+        if lack is None or not population.internal:
             return 0.0
-        shares = assigned(
-            0.0 * sample.weights,
-            (population.rows, population.shares * lack.holds(population.covariates, population.rows)),
+        shares = assigned(0.0 * sample.weights, (population.rows, population.shares))
+        inside, bias = (
+            assigned(
+                shares,
+                (population.rows, population.shares * lack.holds(population.covariates, population.rows)),
+            ),
+            0.0,
         )
-        others = ((other, sample.respondents(other)) for other in range(len(sample.arms)) if other != arm.arm)
-        return -sum(
-            float(shares[rows] @ self.model.residuals(other, rows))
-            for other, rows in others
-            if np.count_nonzero(shares[rows])
-        )
+        for rows in (sample.respondents(other) for other in range(len(sample.arms)) if other != arm.arm):
+            own, others = inside[rows], shares[rows] - inside[rows]
+            if (share := own.sum()) > 0 and (rest := others.sum()) > 0:
+                bias += (own - others * (share / rest)) @ (
+                    model.predict(arm.arm, sample.covariates, rows) - self.y[rows]
+                )
+        return float(bias)
 
     def reaches(
         self, theta: Array, arms: Sequence[Weights], errors: Errors, clusters: Array | None
@@ -136,13 +151,14 @@ class ArmMeans(Moment):
         if not arms[0].is_normalised:
             return []
         variances, model = (errors.sampling + errors.bias_variance).diagonal(), self.model
+        seen = self.y[self.weighting.sample.respondents()]
         # What the covariates explain cancels between arms.
         noises = (
-            model.residuals(arm.arm, arm.rows) if model and self.weighting.compares else self.y[arm.rows]
+            model.residuals(arm.arm, arm.rows) if model and len(self.weighting.used) > 1 else self.y[arm.rows]
             for arm in arms
         )
         return [
-            mean_reach(arm, self.y, theta[at], variances[at], noise, clusters)
+            mean_reach(arm, seen, self.y[arm.rows], theta[at], variances[at], noise, clusters)
             for at, (arm, noise) in enumerate(zip(arms, noises, strict=True))
         ]
 

@@ -10,6 +10,7 @@ from ..data import Covariates, TreatedSample
 from ..errors import DataError
 from ..features.reference import Reference
 from ..features.training import Training
+from ..weighting.kinds import Weights
 from .folds import splits_of
 from .options import Options
 
@@ -46,6 +47,10 @@ class OutcomeModel(ABC):
 
     @abstractmethod
     def _predict(self, arm: int | None, covariates: Covariates, rows: Array, own_rows: bool) -> Array: ...
+
+    def instability(self, arm: Weights) -> float:
+        """The variance, from the model's own fitting, of its imbalance under these weights."""
+        return 0.0
 
     def residuals(self, arm: int | None, rows: Array) -> Array:
         """Of rows that are in that arm."""

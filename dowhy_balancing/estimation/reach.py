@@ -14,6 +14,9 @@ from ..partitions import totals
 from ..solver.concentration import effective_size
 from ..weighting.kinds import Weights
 
+#: Skew counts beyond this many of the standard errors that it has for normal outcomes.
+_CLEAR = 3.0
+
 
 @dataclass(frozen=True)
 class Reach:
@@ -57,14 +60,14 @@ def share_reach(share: float, variance: float, size: float) -> Array:
 
 
 def mean_reach(
-    arm: Weights, y: Array, mean: float, variance: float, noise: Array, clusters: Array | None
+    arm: Weights, y: Array, own: Array, mean: float, variance: float, noise: Array, clusters: Array | None
 ) -> Reach:
     """Wilson's interval for an outcome of two values. Any other's variance grows towards its long tail.
 
-    `noise` is the part of the arm's outcomes whose skew counts. Where most outcomes are at the floor, an arm
-    is allowed one more event than it shows (Agresti and Caffo, 2000).
+    `y` are all the outcomes, `own` are the arm's, and `noise` is the part of those whose skew counts. Where
+    most outcomes are at the floor, an arm is allowed one more event than it shows (Agresti and Caffo, 2000).
     """
-    low, high, own = y.min(), y.max(), y[arm.rows]
+    low, high = y.min(), y.max()
     # Rows that are all alike cannot show how much those of one cluster share.
     size = effective_units(arm, clusters if own.min() == own.max() else None)
     if low == high:
@@ -76,6 +79,7 @@ def mean_reach(
         return Reach(span * share_reach((mean - low) / span, variance / span**2, size), (span / size) ** 2)
     noise, squares = noise - noise.sum() / len(noise), arm.values * arm.values
     skew = (noise * noise) @ noise * np.sqrt(len(noise)) / ((noise @ noise) ** 1.5 or 1.0)
+    skew *= abs(skew) > _CLEAR * np.sqrt(6 / len(noise))
     slope, event = skew * (squares @ arm.values) / squares.sum() ** 1.5 * np.sqrt(variance), 0.0
     if 2 * np.count_nonzero(y == low) > len(y):
         event = ((y - low) @ (y - low)) / (y - low).sum() / size

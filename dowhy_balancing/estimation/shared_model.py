@@ -3,8 +3,8 @@
 Where one arm has few rows, the other's show the shape of the outcome.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from ..features.reference import Reference
 from ..features.training import Layout
 from ..learners.regression import Regression, cross_fit
 from ..partitions import assigned, rowwise
+from ..weighting.kinds import Weights
 from .options import Options
 from .outcome import OutcomeModel, check_split
 
@@ -78,6 +79,19 @@ class SharedModel(OutcomeModel):
 
     def _predict(self, arm: int | None, covariates: Covariates, rows: Array, own_rows: bool) -> Array:
         return self._fitted.predict(arm, covariates, rows, self.splits if own_rows else None)
+
+    def instability(self, arm: Weights) -> float:
+        """By the jackknife over the folds' fits, each of which leaves out one fold."""
+        fitted, found = self._fitted, []
+        if not any(each.terms for each in fitted.regressions[0]):
+            return 0.0  # The interval's own regression on the means counts the noise in a linear fit.
+        for regression in fitted.regressions[0]:
+            predict = partial(replace(fitted, regressions=[[regression]]).predict, arm.arm, splits=None)
+            found.append(
+                arm.values @ predict(arm.design.covariates, arm.rows)
+                - arm.population.shares @ arm.population.apply(predict)
+            )
+        return float((len(found) - 1) * np.var(found))
 
     @cached_property
     def _fitted(self) -> _Fitted:

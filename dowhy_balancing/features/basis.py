@@ -68,6 +68,9 @@ class Basis:
         basis.sample = sample
         return basis
 
+    def has(self, kind: type[FeatureBlock]) -> bool:
+        return any(isinstance(part.block, kind) for part in self.parts)
+
     def extended(self, block: FeatureBlock) -> "Basis":
         """With one more block, whose features need no standardising."""
         basis, expansion = copy.copy(self), block.fit(self.reference)

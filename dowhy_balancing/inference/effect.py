@@ -165,8 +165,8 @@ class Effect(Analyses, Report):
         down, up = (
             self._half_width(level, extra=self._extra(side, ndtri((1 + level) / 2))) for side in (0, 1)
         )
-        low, high = min(self.bounds[0], self.value), max(self.bounds[1], self.value)
-        return float(max(self.value - down, low)), float(min(self.value + up, high))
+        low, high = np.clip([self.value - down, self.value + up], *self.bounds)
+        return float(low), float(high)
 
     def _extra(self, side: int, quantile: float) -> float:
         """The variance that the lower (0) or upper (1) side adds, at this normal quantile."""

@@ -148,9 +148,9 @@ class Estimates:
         sampling = sum((each.sampling for each in mapped), nothing)
         floor, apart = nothing, sampling.diagonal()
         if len(mapped) > 1:
-            floor = _SOLVER_PRECISION**2 * sampling
             jacobian = np.hstack(list(self.terms.values()))
             sampling = jacobian @ covariance([errors.rows() for errors in self.terms]) @ jacobian.T
+            floor = np.diag((_SOLVER_PRECISION**2 * apart - sampling.diagonal()).clip(min=0.0))
         sides = [_left(sampling.diagonal(), apart) * each.sides for each in mapped if each.sides is not None]
         return Errors(
             None,

@@ -15,7 +15,7 @@ from .terms import ABOVE, BELOW, DEGREE, FALL, LINE, RISE, Term, best_knots, eva
 _MOST_BINS, _ROWS_PER_BIN = 128, 10
 #: The fewest rows on each side of a knot.
 _FEWEST_ROWS = 5
-_MOST_ROUNDS = 8
+_MOST_ROUNDS = 10
 #: About how many unrelated candidates a search tries for each column.
 _CANDIDATES = 100
 #: How many columns alone, and how many pairs of a term and a column, a round draws its candidates from.
@@ -79,7 +79,7 @@ def search(
     a treatment of many values is never taken, so that the fit has a slope in it.
     """
     found = _Search(grid, y, weights / weights.mean(), treatments)
-    found.run(max(price, beyond_chance(len(grid.values))))
+    found.run(max(price, beyond_chance(len(grid.values))), until_curved=True)
     if any(map(is_curved, found.terms)):
         found.run(price)
     return found.terms, found.residuals / found.roots
@@ -87,7 +87,7 @@ def search(
 
 def beyond_chance(columns: int) -> float:
     """The t² that the best useless candidate rarely reaches (Foster and George, 1994)."""
-    return 2 * np.log(_CANDIDATES * columns)
+    return 2 * np.log(_CANDIDATES * max(columns, 1))
 
 
 def is_curved(term: Term) -> bool:
@@ -111,7 +111,7 @@ class _Search:
             self.y - np.linalg.lstsq(self.products[:-1, :-1], self.products[-1, :-1])[0] @ self.matrix
         )
 
-    def run(self, price: float) -> None:
+    def run(self, price: float, until_curved: bool = False) -> None:
         """Until a round gains less than one term's price."""
 
         def criterion() -> float:
@@ -123,7 +123,10 @@ class _Search:
             last = criterion()
             self._select(self._candidates(self.rounds), price)
             self.rounds += 1
-            if self.rounds > 1 and criterion() > last - price:
+            if self.rounds > 1 and (
+                criterion() > last - price
+                or (until_curved and self.rounds >= _SEED_ROUNDS and any(map(is_curved, self.terms)))
+            ):
                 break
 
     @property

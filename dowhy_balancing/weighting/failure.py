@@ -214,7 +214,9 @@ def _extrapolation(weighting: Weighting) -> list[str]:
 def _works(sample: TreatedSample, estimand: Estimand, recipe: Recipe) -> bool:
     if can_fall_back(sample, estimand, recipe):
         weighting = plainest(sample, estimand, recipe, 0.999 * MAX_SMD)
-        return find_fault(weighting) is None and all(lack.share < MUCH for lack in weighting.lacks.values())
+        return find_fault(weighting) is None and all(
+            lack.sure_share < MUCH for lack in weighting.lacks.values()
+        )
     return checked(sample, estimand, recipe)[1] is None
 
 

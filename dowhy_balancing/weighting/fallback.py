@@ -26,7 +26,7 @@ def checked(
     weighting, fault = _balanced(sample, estimand, recipe, earlier)
     if fault is not None or earlier is not None or recipe.guard != "balance" or recipe.features is not None:
         return weighting, fault
-    lacking = [arm for arm, lack in weighting.lacks.items() if lack.share >= MUCH]
+    lacking = [arm for arm, lack in weighting.lacks.items() if lack.sure_share >= MUCH]
     return weighting, Fault(lacking=lacking) if lacking else None
 
 

@@ -15,9 +15,9 @@ from ..partitions import assigned, rowwise, summed
 from .kinds import Weights
 
 #: The default refuses where regions that an arm lacks hold this share of the target.
-MUCH = 0.25
-#: An arm lacks a region where it has fewer than this many rows for each one of its share.
-_STRAYS = 0.02
+MUCH = 0.2
+#: An arm lacks a region where it has fewer than this many rows for each one of its share, and only a handful.
+_STRAYS, _HANDFUL = 0.02, 3
 #: The chance of reporting a region where the treatment is in fact random.
 _LEVEL = 0.01
 #: A tree is grown on at most so many rows and columns, and to this size.
@@ -46,6 +46,8 @@ class Lack:
     #: Those of both kinds that are beyond chance, largest first; and their share of the target together.
     regions: tuple[Region, ...] = ()
     share: float = 0.0
+    #: That share, less what a search would have found in these rows by chance.
+    sure_share: float = 0.0
 
     @rowwise()
     def holds(self, covariates: Covariates, rows: Array) -> Array:
@@ -104,7 +106,7 @@ def lack_of(reference: Reference, arm: Weights) -> Lack | None:
         [(20.0 * len(layout.order)) ** len(rule) for rule in found.rules] + [len(columns)] * len(flags)
     )
     chance = bdtr(own, (own + counts.clip(min=0)).astype(int), len(arm.rows) / (len(arm.rows) + everyone))
-    is_real = (own <= _STRAYS * shares * len(arm.rows)) & (chance * tried < _LEVEL)
+    is_real = (own <= np.minimum(_STRAYS * shares * len(arm.rows), _HANDFUL)) & (chance * tried < _LEVEL)
     rules, is_flag = (
         [rule for rule, real in zip(found.rules, is_real, strict=False) if real],
         is_real[len(found.rules) :],
@@ -118,7 +120,12 @@ def lack_of(reference: Reference, arm: Weights) -> Lack | None:
         key=lambda each: -each.share,
     )
     share = float(population.shares @ real.holds(population.covariates, population.rows)) if regions else 0.0
-    return Lack(layout, rules, flags, found.values, tuple(regions), share) if rules or len(flags) else None
+    sure = float(shares[is_real] @ (1 - np.log(_LEVEL / tried[is_real]) / np.log(chance[is_real] + 1e-300)))
+    return (
+        Lack(layout, rules, flags, found.values, tuple(regions), share, min(share, sure))
+        if rules or len(flags)
+        else None
+    )
 
 
 def _named(lack: Lack, covariates: Covariates) -> list[tuple[str, list[Any]]]:
@@ -164,8 +171,9 @@ def _candidates(reference: Reference, layout: Layout, arm: Weights) -> list[Rule
     nodes = tree.fit(table[used], own[used], (own / own.sum() + shares / shares.sum())[used]).tree_
     found, waiting = [], [(0, ())]  # type: ignore[var-annotated]
     for node, rule in waiting:
-        if nodes.value[node, 0, 1] <= _STRAYS * nodes.value[node, 0, 0]:
-            is_flag = len(rule) == 1 and layout.two_valued[rule[0][0]] and nodes.value[node, 0, 1] == 0
+        wanted, strays = nodes.value[node, 0] * nodes.weighted_n_node_samples[node] * own.sum()
+        if round(strays) <= min(_STRAYS * wanted, _HANDFUL):
+            is_flag = len(rule) == 1 and layout.two_valued[rule[0][0]] and round(strays) == 0
             found += [] if is_flag else [rule]
         elif nodes.children_left[node] >= 0:
             cut = int(nodes.feature[node]), float(nodes.threshold[node])

@@ -61,5 +61,5 @@ def warm_start(earlier: Weighting, plan: Plan, term: ArmMean) -> Array | None:
     probe = replace(probe, values=probe.values + (probe.origin - old.covariates.origin))
     indices = arm.design.predict(arm.dual.solution.theta, probe, np.arange(len(rows)))
     matrix = plan.design(term, rows).take(np.arange(width))
-    ridge = np.diag(1e-9 * len(rows) + 1e-3 * plan.basis.limits.penalty)
+    ridge = np.diag(1e-9 * len(rows) + 0.03 * plan.basis.limits.penalty)
     return np.linalg.solve(matrix.T @ matrix + ridge, indices @ matrix)

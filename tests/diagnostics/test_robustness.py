@@ -136,10 +136,10 @@ def test_the_imbalance_that_a_penalty_leaves_does_not_fire_the_balance_test():
     assert sum(effect.balance_test().p_value < 0.01 for effect in effects) <= 2
 
 
-def test_the_balance_test_finds_a_jump_that_the_default_features_miss():
+def test_the_balance_test_finds_a_jump_that_smooth_features_miss():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(2000, 10))
     quadrant = np.sign(X[:, 0] * X[:, 1])
     t = rng.random(2000) < stats.logistic.cdf(quadrant)
-    effect = BalancingWeights("auto", "att").fit(X, t).effect(3 * quadrant + rng.normal(size=2000))
+    effect = BalancingWeights("kernel", "att").fit(X, t).effect(3 * quadrant + rng.normal(size=2000))
     assert effect.balance_test().p_value < 0.001

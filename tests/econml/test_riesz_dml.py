@@ -48,8 +48,10 @@ def test_it_gives_the_cores_augmented_estimate(target):
     assert isinstance(learner, LinearCateEstimator)
     assert learner.ate() == pytest.approx(expected.value)
     assert learner.effect() == pytest.approx([expected.value])
-    assert learner.ate_interval() == pytest.approx(expected.conf_int())
-    assert np.ravel(learner.effect_interval()) == pytest.approx(expected.conf_int())
+    # EconML's intervals are symmetric, so they take the longer side of one that is not.
+    ends = expected.value + np.abs(np.subtract(expected.conf_int(), expected.value)).max() * np.array([-1, 1])
+    assert learner.ate_interval() == pytest.approx(ends)
+    assert np.ravel(learner.effect_interval()) == pytest.approx(ends)
 
 
 @pytest.mark.parametrize("target", ["ate", "att", "ato"])

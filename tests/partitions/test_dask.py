@@ -159,6 +159,9 @@ def test_three_named_arms_gaps_and_several_outcomes():
         data["t"].map({0: "none", 1: "drug"}).where(data.index % 7 > 0, "diet").where(data.index % 50 > 0)
     )
     data["y"], data["high"] = data["y"].where(data.index % 11 > 0), data["y"] > 3
+    data = data.fillna(
+        {"income": 0, "smokes": "no"}
+    )  # Their gaps would be filled before rows are left out, or after.
     settings = {"method": "entropy", "treatment_value": "drug", "control_value": "none", "missing": "drop"}
     one, other = (fit.effect(frame[["y", "high"]]) for fit, frame in both(data, **settings))
     for name in ("y", "high"):
