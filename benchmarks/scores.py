@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,10 +11,14 @@ from joblib import Parallel, delayed
 from scipy import special
 
 from dowhy_balancing import DeconfoundingScore
+from dowhy_balancing.diagnostics.result import effect_of
+from dowhy_balancing.estimation.estimate import Estimate
+from dowhy_balancing.estimation.options import Options
 from dowhy_balancing.scores.penalised import penalty_grid
 
 from . import designs
 from .harness import seconds, show, simulate
+from .random_designs import Design
 from .score_figures import ALPHA, BETA, SETTINGS, TABLE_1
 
 METHODS = {"IPW": "ipw", "AIPW": "aipw", "Regr": "regression"}
@@ -144,6 +149,34 @@ def default(runs=200):
     show("The default score", rows)
 
 
+def wide_random(seed):
+    """A random design cut to 500 rows, with 600 more columns of noise."""
+    design = Design(1000 + seed)
+    design.rows = 500
+    draw = design.draw(0)
+    return replace(draw, X=np.c_[draw.X, np.random.default_rng(seed).normal(size=(500, 600))])
+
+
+def general_trial(design, seed):
+    """The score's weights, with the interval that balancing weights get."""
+    draw = design(seed)
+    weighting = DeconfoundingScore().fit(draw.X, draw.t, draw.y)._weighting()
+    return effect_of(Estimate.of(weighting, draw.y, Options())), draw.att, draw.unit
+
+
+def intervals(runs=60):
+    cases = {
+        "wide random": wide_random,
+        **{shape: partial(paper_design, shape=shape) for shape in ("1/j", "1/sqrt(j)")},
+    }
+    rows = [
+        {"design": name, "interval": label, **simulate(partial(trial, design), runs)}
+        for name, design in cases.items()
+        for label, trial in (("the score's", default_trial), ("the weights'", general_trial))
+    ]
+    show("Two intervals for the score", rows)
+
+
 def speed():
     from sklearn.linear_model import LassoCV, LogisticRegressionCV
     from sklearn.model_selection import PredefinedSplit
@@ -170,6 +203,6 @@ def speed():
 
 
 if __name__ == "__main__":
-    parts = {"table": table, "default": default, "speed": speed}
+    parts = {"table": table, "default": default, "intervals": intervals, "speed": speed}
     for part in [each for each in sys.argv[1:] if each in parts] or parts:
         parts[part]()

@@ -44,8 +44,8 @@ def details(weighting: Weighting) -> dict[str, str]:
         if is_normalised:
             now += f", from {before.max():.2g} ({names[before.argmax()]}) before weighting"
         lines[f"Worst {weighting.measure}"] = now
-    if lacking := [describe_lack(weighting, arm) for arm, lack in weighting.lacks.items() if lack.regions]:
-        lines["No overlap"] = "; ".join(lacking)
+    if regions := [describe_lack(weighting, arm) for arm, lack in weighting.lacks.items() if lack.regions]:
+        lines["No overlap"] = "; ".join(regions)
     if outliers := [each.covariate for each in find_outliers(sample)]:
         lines["Outliers"] = (
             f"{listing(outliers)}: a few extreme values can supply the balance. Check for codes that "

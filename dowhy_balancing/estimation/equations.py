@@ -60,11 +60,11 @@ def errors_of(
         parts.append(Part(None, products(influence.outside.columns), np.inf))
     errors = Errors.of(influence, bias, np.diag(bias_variance), parts)
     spread = np.sqrt((errors.sampling + errors.bias_variance).diagonal())
-    found = errors.mapped(-np.linalg.inv(moment.jacobian(theta, arms, spread)))
+    mapped = errors.mapped(-np.linalg.inv(moment.jacobian(theta, arms, spread)))
     return (
-        found
+        mapped
         if options.variance == "sandwich"
-        else widened(found, moment.reaches(theta, arms, errors, options.codes))
+        else widened(mapped, moment.reaches(theta, arms, errors, options.codes))
     )
 
 

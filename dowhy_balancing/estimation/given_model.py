@@ -55,9 +55,9 @@ class GivenModel(OutcomeModel):
         for split in self.splits:
             for fold, model in zip(range(self.folds), models, strict=False):
                 if not own_rows:
-                    values += _predict_one(*model, features) / self.folds
+                    values += _predict_one(model, features) / self.folds
                 elif (held := split[rows] == fold).any():
-                    values[held] += _predict_one(*model, features[held])
+                    values[held] += _predict_one(model, features[held])
         if not np.isfinite(values).all():
             raise DataError("The outcome model predicted values that are missing or infinite. Use another.")
         return values / len(self.splits)
@@ -112,7 +112,8 @@ def _fit_one(settings: Options, classifies: bool, features: Any, y: Array, weigh
     return model, (y.min(), y.max()) if classifies else None
 
 
-def _predict_one(model: Any, ends: Any, features: Any) -> Array:
+def _predict_one(fitted: tuple[Any, Any], features: Any) -> Array:
+    model, ends = fitted
     if isinstance(model, float):
         return np.full(len(features), model)
     if ends is None:

@@ -9,7 +9,6 @@ import numpy as np
 
 from .._types import Array
 from ..errors import DataError
-from ..features import AdaptiveSplines
 from ..inference.estimates import QUANTILES, Errors
 from ..partitions import assigned
 from ..weighting.kinds import Weights
@@ -116,12 +115,9 @@ class ArmMeans(Moment):
         return np.diag([-1 / arm.unit for arm in arms])
 
     def model_error(self, arm: Weights) -> tuple[float, float]:
-        """Weights that balance the terms that predict the treatment cancel the noise in the model's fit."""
         if self.model is None or not (arm.is_reweighted and self.weighting.by_arm):
             return 0.0, 0.0
-        return self._unsupported(arm, self.model), 0.0 if arm.design.basis.has(
-            AdaptiveSplines
-        ) else self.model.instability(arm)
+        return self._unsupported(arm, self.model), self.model.instability(arm)
 
     def _unsupported(self, arm: Weights, model: OutcomeModel) -> float:
         """Where the arm has no rows, the model could put anything down to the treatment. This takes the

@@ -3,8 +3,8 @@
 Where one arm has few rows, the other's show the shape of the outcome.
 """
 
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from ..data import Covariates, TreatedSample, chunks
 from ..features.reference import Reference
 from ..features.training import Layout
 from ..learners.regression import Regression, cross_fit
-from ..partitions import assigned, rowwise
+from ..partitions import assigned, rowwise, summed
 from ..weighting.kinds import Weights
 from .options import Options
 from .outcome import OutcomeModel, check_split
@@ -65,6 +65,15 @@ class _Fitted:
                     values[some] += found / (len(regressions) if splits is None else 1)
         return values / len(self.regressions)
 
+    @summed
+    def sums(self, arm: int, covariates: Covariates, rows: Array, weights: Array) -> Array:
+        """The weighted sum of the predictions of each fold's fit."""
+        total = np.zeros(len(self.regressions[0]))
+        for part in chunks(len(rows), len(self.layout.order) + 1):
+            columns = self.columns(self.layout.read(covariates, rows[part]), np.full(len(rows[part]), arm))
+            total += [weights[part] @ each.predict(columns) for each in self.regressions[0]]
+        return total
+
 
 class SharedModel(OutcomeModel):
     def __init__(
@@ -82,15 +91,19 @@ class SharedModel(OutcomeModel):
 
     def instability(self, arm: Weights) -> float:
         """By the jackknife over the folds' fits, each of which leaves out one fold."""
-        fitted, found = self._fitted, []
+        fitted, population = self._fitted, arm.population
         if not any(each.terms for each in fitted.regressions[0]):
             return 0.0  # The interval's own regression on the means counts the noise in a linear fit.
-        for regression in fitted.regressions[0]:
-            predict = partial(replace(fitted, regressions=[[regression]]).predict, arm.arm, splits=None)
-            found.append(
-                arm.values @ predict(arm.design.covariates, arm.rows)
-                - arm.population.shares @ arm.population.apply(predict)
+        if population.internal and population.evaluations is None:
+            nothing = 0.0 * self.sample.weights
+            gaps = assigned(nothing, (arm.rows, arm.values)) - assigned(
+                nothing, (population.rows, population.shares)
             )
+            found = fitted.sums(arm.arm, self.sample.covariates, self.sample.rows, gaps)
+        else:
+            found = fitted.sums(arm.arm, arm.design.covariates, arm.rows, arm.values)
+            for factor, table in population.terms:
+                found -= fitted.sums(arm.arm, table, population.rows, factor * population.shares)
         return float((len(found) - 1) * np.var(found))
 
     @cached_property

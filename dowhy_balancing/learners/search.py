@@ -159,7 +159,7 @@ class _Search:
         )
 
     def _candidates(self, count: int) -> list[Term]:
-        parents = self._parents(count) if count else [()]
+        parents: list[Term] = self._parents(count) if count else [()]
         values, width = evaluated(parents, self.coarse), len(self.coarse)
         pairs = np.c_[0 * self.scanned, self.scanned]
         gains, knots = self._scan(values, pairs)

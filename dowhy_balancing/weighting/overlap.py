@@ -169,7 +169,8 @@ def _candidates(reference: Reference, layout: Layout, arm: Weights) -> list[Rule
         criterion="entropy", max_depth=_DEPTH, max_leaf_nodes=_LEAVES, random_state=0
     )
     nodes = tree.fit(table[used], own[used], (own / own.sum() + shares / shares.sum())[used]).tree_
-    found, waiting = [], [(0, ())]  # type: ignore[var-annotated]
+    found: list[Rule] = []
+    waiting: list[tuple[int, Rule]] = [(0, ())]
     for node, rule in waiting:
         wanted, strays = nodes.value[node, 0] * nodes.weighted_n_node_samples[node] * own.sum()
         if round(strays) <= min(_STRAYS * wanted, _HANDFUL):
