@@ -172,7 +172,7 @@ def intervals(runs=60):
     rows = [
         {"design": name, "interval": label, **simulate(partial(trial, design), runs)}
         for name, design in cases.items()
-        for label, trial in (("the score's", default_trial), ("the weights'", general_trial))
+        for label, trial in (("as reported", default_trial), ("the weights' alone", general_trial))
     ]
     show("Two intervals for the score", rows)
 

@@ -94,3 +94,21 @@ def test_a_code_for_missing_that_supplies_the_balance():
     effect = BalancingWeights("entropy", "att").fit(X, draw.t).effect(y)
     assert effect.conf_int()[0] < 1 < 1.4 < effect.value
     assert effect.details["Outliers"].startswith("x0")
+
+
+@pytest.mark.parametrize("rule", [lambda X: X.sum(axis=1) > 0, lambda X: X[:, 0] * X[:, 1] > 0])
+def test_arms_that_no_short_rule_separates(rule):
+    X = np.random.default_rng(8).normal(size=(1000, 3))
+    with pytest.raises(BalanceError):
+        BalancingWeights().fit(X, rule(X))
+
+
+@pytest.mark.parametrize("method", ["auto", "entropy"])
+def test_a_cluster_randomised_trial_with_covariates_of_the_clusters(method):
+    rng, sites = np.random.default_rng(0), np.repeat(np.arange(40), 40)
+    X, t = np.c_[rng.normal(size=(40, 2))[sites], rng.normal(size=1600)], sites % 2
+    y = t + X.sum(axis=1) + rng.normal(size=40)[sites] / 2 + rng.normal(size=1600)
+    effect = BalancingWeights(method).fit(X, t).effect(y, cluster=sites)
+    plain = BalancingWeights("entropy").fit(X, t).effect(y, cluster=sites, variance="sandwich")
+    assert "No overlap" not in effect.details
+    assert plain.std_error < effect.std_error < 2.5 * plain.std_error

@@ -86,6 +86,8 @@ class Estimate:
         if own is not None and self.options.has_default_model:
             return own
         spare, weights = spare or self._spare(y), self.weighting.sample.weights
+        if not self.weighting.by_arm:
+            return spare  # Only it is smooth in the dose.
         arms = [arm for arm in self.weighting.used if arm.is_reweighted]
         return (
             spare

@@ -14,7 +14,7 @@ from ..partitions import assigned
 from ..weighting.kinds import Weights
 from ..weighting.weighting import SlopeWeighting, Weighting
 from .outcome import OutcomeModel
-from .reach import Reach, effective_units, mean_reach, share_reach
+from .reach import Reach, effective_units, mean_reach, share_reach, sum_reach
 
 #: A density is measured across this many standard errors on each side of the quantile's level.
 _DENSITY_WINDOW = 2.0
@@ -98,7 +98,10 @@ class ArmMeans(Moment):
             # Signed weights reach their total only to the solver's precision, which a large mean would
             # magnify.
             return Score(y - y.mean(), population.apply(lambda table, rows: np.full(len(rows), y.mean())))
-        predict, held = self.model.predict, self.weighting.as_modelled
+        predict, held = (
+            self.model.predict,
+            (lambda table: table) if self.model.is_smooth else self.weighting.as_modelled,
+        )
         explained = predict(arm.arm, held(arm.design.covariates), arm.rows, self.own_rows)
         imputed = population.apply(
             lambda table, rows: predict(arm.arm, held(table), rows, self.own_rows and population.internal)
@@ -115,7 +118,7 @@ class ArmMeans(Moment):
         return np.diag([-1 / arm.unit for arm in arms])
 
     def model_error(self, arm: Weights) -> tuple[float, float]:
-        if self.model is None or not (arm.is_reweighted and self.weighting.by_arm):
+        if self.model is None or not arm.is_reweighted:
             return 0.0, 0.0
         return self._unsupported(arm, self.model), self.model.instability(arm)
 
@@ -145,7 +148,8 @@ class ArmMeans(Moment):
         self, theta: Array, arms: Sequence[Weights], errors: Errors, clusters: Array | None
     ) -> list[Reach]:
         if not arms[0].is_normalised:
-            return []
+            variance = arms[0].unit ** 2 * (errors.sampling + errors.bias_variance).item()
+            return [sum_reach(arms[0].unit * arms[0].values, self.y[arms[0].rows], variance)]
         variances, model = (errors.sampling + errors.bias_variance).diagonal(), self.model
         seen = self.y[self.weighting.sample.respondents()]
         # What the covariates explain cancels between arms.
@@ -272,3 +276,16 @@ class Slope(Moment):
     def jacobian(self, theta: Array, arms: Sequence[Weights], spread: Array) -> Array:
         doses = np.asarray(self.weighting.sample.doses)[arms[0].rows]
         return np.array([[-arms[0].values @ (arms[0].centred(doses) / self.weighting.change) ** 2]])
+
+    def reaches(
+        self, theta: Array, arms: Sequence[Weights], errors: Errors, clusters: Array | None
+    ) -> list[Reach]:
+        (arm,), doses = arms, self.centred(arms[0])[0]
+        size = arm.values @ doses**2
+        return [
+            sum_reach(
+                arm.values * doses / size,
+                self.y[arm.rows],
+                (errors.sampling + errors.bias_variance).item() / size**2,
+            )
+        ]

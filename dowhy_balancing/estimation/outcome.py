@@ -22,6 +22,9 @@ class OutcomeModel(ABC):
     The arm None stands for the treatment that each row's covariates hold.
     """
 
+    #: Whether it can be trusted at one dose.
+    is_smooth = False
+
     def __init__(
         self, options: Options, reference: Reference, sample: TreatedSample, y: Array, most_rows: int
     ) -> None:

@@ -65,7 +65,7 @@ def mean_reach(
     """Wilson's interval for an outcome of two values. Any other's variance grows towards its long tail.
 
     `y` are all the outcomes, `own` are the arm's, and `noise` is the part of those whose skew counts. Where
-    most outcomes are at the floor, an arm is allowed one more event than it shows (Agresti and Caffo, 2000).
+    most outcomes are at one end, an arm is allowed one more event than it shows (Agresti and Caffo, 2000).
     """
     low, high = y.min(), y.max()
     # Rows that are all alike cannot show how much those of one cluster share.
@@ -80,7 +80,23 @@ def mean_reach(
     noise, squares = noise - noise.sum() / len(noise), arm.values * arm.values
     skew = (noise * noise) @ noise * np.sqrt(len(noise)) / ((noise @ noise) ** 1.5 or 1.0)
     skew *= abs(skew) > _CLEAR * np.sqrt(6 / len(noise))
-    slope, event = skew * (squares @ arm.values) / squares.sum() ** 1.5 * np.sqrt(variance), 0.0
-    if 2 * np.count_nonzero(y == low) > len(y):
-        event = ((y - low) @ (y - low)) / (y - low).sum() / size
-    return Reach(score_reach(variance, max(slope, event) if event else slope), event**2)
+    slope, event = skew * (squares @ arm.values) / squares.sum() ** 1.5 * np.sqrt(variance), _event(y) / size
+    return Reach(score_reach(variance, max(slope, event, key=abs)), event**2)
+
+
+def sum_reach(factors: Array, y: Array, variance: float) -> Reach:
+    """For Σ factors × y, with factors of both signs. One more event could fall on either side."""
+    squares = factors**2
+    event = abs(_event(y)) * np.sqrt(squares @ squares / squares.sum())
+    return Reach(score_reach(variance, event)[[1, 1]], event**2)
+
+
+def _event(y: Array) -> float:
+    """Where most outcomes are at one end, the typical step from it. Otherwise zero."""
+    low, high = y.min(), y.max()
+    if low == high:
+        return {0: 1.0, 1: -1.0}.get(low, 0.0)
+    for steps in (y - low, y - high):
+        if 2 * np.count_nonzero(steps) < len(y):
+            return float(steps @ steps / steps.sum())
+    return 0.0

@@ -54,11 +54,7 @@ class _Fitted:
                 for some in (
                     held[part] for part in chunks(len(held), len(regression.slopes) + len(regression.terms))
                 ):
-                    treatment = (
-                        np.asarray(covariates.treatment)[rows[some]]
-                        if arm is None
-                        else np.full(len(some), arm)
-                    )
+                    treatment = _treatments(arm, covariates, rows[some])
                     found = regression.predict(
                         self.columns(self.layout.read(covariates, rows[some]), treatment)
                     )
@@ -66,16 +62,24 @@ class _Fitted:
         return values / len(self.regressions)
 
     @summed
-    def sums(self, arm: int, covariates: Covariates, rows: Array, weights: Array) -> Array:
+    def sums(self, arm: int | None, covariates: Covariates, rows: Array, weights: Array) -> Array:
         """The weighted sum of the predictions of each fold's fit."""
         total = np.zeros(len(self.regressions[0]))
         for part in chunks(len(rows), len(self.layout.order) + 1):
-            columns = self.columns(self.layout.read(covariates, rows[part]), np.full(len(rows[part]), arm))
+            columns = self.columns(
+                self.layout.read(covariates, rows[part]), _treatments(arm, covariates, rows[part])
+            )
             total += [weights[part] @ each.predict(columns) for each in self.regressions[0]]
         return total
 
 
+def _treatments(arm: int | None, covariates: Covariates, rows: Array) -> Array:
+    return np.asarray(covariates.treatment)[rows] if arm is None else np.full(len(rows), arm)
+
+
 class SharedModel(OutcomeModel):
+    is_smooth = True
+
     def __init__(
         self,
         options: Options,
@@ -94,7 +98,7 @@ class SharedModel(OutcomeModel):
         fitted, population = self._fitted, arm.population
         if not any(each.terms for each in fitted.regressions[0]):
             return 0.0  # The interval's own regression on the means counts the noise in a linear fit.
-        if population.internal and population.evaluations is None:
+        if population.internal and population.evaluations is None and arm.arm is not None:
             nothing = 0.0 * self.sample.weights
             gaps = assigned(nothing, (arm.rows, arm.values)) - assigned(
                 nothing, (population.rows, population.shares)
@@ -104,16 +108,23 @@ class SharedModel(OutcomeModel):
             found = fitted.sums(arm.arm, arm.design.covariates, arm.rows, arm.values)
             for factor, table in population.terms:
                 found -= fitted.sums(arm.arm, table, population.rows, factor * population.shares)
-        return float((len(found) - 1) * np.var(found))
+        return float((len(found) - 1) * np.var(arm.unit * found))
 
     @cached_property
     def _fitted(self) -> _Fitted:
         sample, layout = self.sample, Layout.of(self.reference, self._columns())
+        codes = self.options.codes
         responded = sample.weights > 0 if sample.responded is None else sample.responded
         table, responded, *vectors = self.training.fetch(
-            layout, responded, sample.assigned, self.y, sample.weights, *self.splits
+            layout,
+            responded,
+            sample.assigned,
+            self.y,
+            sample.weights,
+            self.y if codes is None else codes,
+            *self.splits,
         )
-        treatment, y, weights, *splits = (each[responded] for each in vectors)
+        treatment, y, weights, clusters, *splits = (each[responded] for each in vectors)
         arms, centre, unit = None, treatment.mean(), treatment.std()
         if sample.doses is None:  # The largest arm is the baseline, whatever the labels.
             arms, counts = np.unique(treatment, return_counts=True)
@@ -123,7 +134,16 @@ class SharedModel(OutcomeModel):
         for split in splits:
             check_split(split)
             fitted.regressions.append(
-                cross_fit(columns, y, weights, split, self.folds, count, self.options.n_jobs)
+                cross_fit(
+                    columns,
+                    y,
+                    weights,
+                    split,
+                    self.folds,
+                    count,
+                    None if codes is None else clusters,
+                    self.options.n_jobs,
+                )
             )
         return fitted
 

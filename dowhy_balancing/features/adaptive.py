@@ -64,7 +64,7 @@ class AdaptiveSplines(FeatureBlock):
                 chance, share = expit(label.index), label.values.mean()
                 spread = np.maximum(chance * (1 - chance), 4 * share * (1 - share) * _LEAST_VARIANCE)
                 residuals, weights = (label.values - chance) / spread, weights * spread
-            terms += search(grid, residuals, weights, _PRICE)[0]
+            terms += search(grid, residuals, weights, _PRICE, scale=assignment.design_effect)[0]
         curved = list(filter(is_curved, dict.fromkeys(terms)))
         return TermExpansion(reference, assignment, curved)
 
@@ -86,8 +86,11 @@ class TermExpansion(Expansion):
     def read(self, covariates: Covariates, rows: Array) -> Array:
         if not self.width:
             return np.zeros((len(rows), 0))
-        columns = np.ascontiguousarray(self.layout.read(covariates, rows).T)
-        return evaluated(self.terms, columns.clip(*self.range, out=columns)).T / self.unit
+        return self.at(self.layout.read(covariates, rows))
+
+    def at(self, table: Array) -> Array:
+        """For rows as `layout` reads them."""
+        return evaluated(self.terms, np.ascontiguousarray(table.T.clip(*self.range))).T / self.unit
 
     def labels(self) -> list[Label]:
         sources, columns = self.covariates.sources, self.layout.columns

@@ -2,6 +2,7 @@
 that."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import expit
@@ -14,6 +15,8 @@ from .training import Layout, Training
 #: Features are learned on at most so many rows, and on the columns that differ most.
 _MOST_ROWS, _MOST_COLUMNS = 20_000, 100
 _NEWTON_STEPS = 6
+#: So many jumps in the treatment along a covariate may be cut-offs. Clusters make many more.
+_CUT_OFFS = 3
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,24 @@ class Assignment:
     table: Array
     weights: Array
     labels: list[Label]
+
+    @cached_property
+    def design_effect(self) -> float:
+        """How many rows count as one, where whole clusters were treated and a covariate tells them apart.
+
+        The treatment then jumps between most neighbouring values of that covariate, by as much as between two
+        rows.
+        """
+        found = [1.0]
+        for column in self.table.T if self.labels else ():
+            _, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
+            if 2 * _CUT_OFFS < len(counts) < len(column) / 2:
+                values = self.labels[0].values.astype(float)
+                jumps = np.diff(np.bincount(codes, values) / counts) ** 2 / (1 / counts[1:] + 1 / counts[:-1])
+                effect = np.sort(jumps)[:-_CUT_OFFS].mean() / values.var()
+                within = np.mean((values - (np.bincount(codes, values) / counts)[codes]) ** 2)
+                found += [max(effect, counts.mean() / 2)] if effect > 2 and within < values.var() / 2 else []
+        return float(max(found))
 
     @classmethod
     def of(cls, reference: Reference, columns: Array) -> "Assignment":

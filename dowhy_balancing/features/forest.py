@@ -62,7 +62,7 @@ def _boosted(assignment: Assignment, label: Label, count: int, leaves: int) -> l
     noise = (
         weights @ weights / len(weights) * (1.0 if is_binary else np.mean((label.values - label.index) ** 2))
     )
-    chance, gains, last = _CHANCE * np.log(10 * table.shape[1]) * noise, [0.0], 0
+    chance, gains, last = _CHANCE * np.log(10 * table.shape[1]) * noise * assignment.design_effect, [0.0], 0
     with _LOCK:
         data = lightgbm.Dataset(
             table, label.values, weight=weights, init_score=label.index, params=settings

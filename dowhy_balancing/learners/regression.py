@@ -1,7 +1,7 @@
 """The default outcome regression: a ridge on every column, and the curves and products that the data
 support."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from joblib import delayed
@@ -67,7 +67,7 @@ class Regression:
             coefficients[curved],
             low,
             high,
-            (y.min(), y.max()) if is_binary else (-np.inf, np.inf),
+            (y.min(), y.max()) if is_binary else (2 * y.min() - y.max(), 2 * y.max() - y.min()),
         )
 
     def predict(self, columns: Array) -> Array:
@@ -125,10 +125,11 @@ def cross_fit(
     folds: Array,
     count: int,
     treatments: int = 0,
+    clusters: Array | None = None,
     n_jobs: int | None = None,
 ) -> list[Regression]:
     """For each fold, the fit to the others. `columns` has a row for each, and is standardised."""
-    grid = Grid.of(columns)
+    grid = replace(Grid.of(columns), clusters=clusters)
     jobs = [
         delayed(_fit_on)(grid, y, weights, np.flatnonzero(folds != fold), treatments) for fold in range(count)
     ]

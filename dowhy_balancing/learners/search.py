@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
+from scipy import sparse
 
 from .._types import Array
 from .terms import ABOVE, BELOW, DEGREE, FALL, LINE, RISE, Term, best_knots, evaluated, stepwise
@@ -27,7 +28,7 @@ _SEED_ROUNDS, _SEED_LINES, _SEED_PRODUCTS = 3, 30, 8
 
 @dataclass(frozen=True)
 class Grid:
-    """Columns, with what the search needs of each. Every array has a row for each column."""
+    """Columns, with what the search needs of each."""
 
     values: Array
     #: The knots that are tried, padded with infinity; and how many of them lie below each value.
@@ -35,6 +36,8 @@ class Grid:
     bins: Array
     #: A line and a parabola in the ranks, of unit variance, which screen for any smooth or stepped shape.
     probes: Array
+    #: Each row's cluster, if there are any.
+    clusters: Array | None = None
 
     @classmethod
     def of(cls, values: Array, most: int | None = None) -> "Grid":
@@ -61,27 +64,29 @@ class Grid:
         return cls(np.ascontiguousarray(values), knots, bins, probes)
 
     def take(self, rows: Array) -> "Grid":
-        return replace(
-            self, **{name: getattr(self, name).take(rows, axis=-1) for name in ("values", "bins", "probes")}
-        )
+        values, bins, probes = (each.take(rows, axis=-1) for each in (self.values, self.bins, self.probes))
+        return Grid(values, self.knots, bins, probes, None if self.clusters is None else self.clusters[rows])
 
     def with_column(self, column: Array) -> "Grid":
-        other = Grid.of(column[None], self.knots.shape[1])
-        return Grid(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+        other, names = Grid.of(column[None], self.knots.shape[1]), ("values", "knots", "bins", "probes")
+        return replace(
+            self, **{name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in names}
+        )
 
 
 def search(
-    grid: Grid, y: Array, weights: Array, price: float, treatments: int = 0
+    grid: Grid, y: Array, weights: Array, price: float, treatments: int = 0, scale: float = 1.0
 ) -> tuple[list[Term], Array]:
     """The constant, a line in each of the first `treatments` columns, and other terms; and the residuals.
 
     The fit stays linear unless some curve is beyond chance. Then a term needs only a t² of `price`. A step in
-    a treatment of many values is never taken, so that the fit has a slope in it.
+    a treatment of many values is never taken, so that the fit has a slope in it. `scale` multiplies every
+    price.
     """
     found = _Search(grid, y, weights / weights.mean(), treatments)
-    found.run(max(price, beyond_chance(len(grid.values))), until_curved=True)
+    found.run(scale * max(price, beyond_chance(len(grid.values))), until_curved=True)
     if any(map(is_curved, found.terms)):
-        found.run(price)
+        found.run(scale * price)
     return found.terms, found.residuals / found.roots
 
 
@@ -223,6 +228,8 @@ class _Search:
         prices[held:] *= np.maximum(
             spread @ self.residuals**2 / (spread.sum(axis=1) + 1e-30) / self._noise, 1.0
         )
+        if self.grid.clusters is not None:
+            prices *= self._design_effects(np.concatenate([self.matrix, new]), self.grid.clusters)
         kept, coefficients = stepwise(products, held, 1 + self.treatments, prices, float(len(self.y)))
         self.matrix = np.concatenate([self.matrix[kept[kept < held]], new[kept[kept >= held] - held]])
         self.terms, self.products = (
@@ -230,6 +237,15 @@ class _Search:
             products[np.ix_(np.r_[kept, -1], np.r_[kept, -1])],
         )
         self.residuals = self.y - coefficients @ self.matrix
+
+    def _design_effects(self, values: Array, clusters: Array) -> Array:
+        """Moulton's (1986) factor for each term: how much its cluster's shared noise inflates its t²."""
+        members = sparse.csr_array((np.ones(len(clusters)), (clusters, np.arange(len(clusters)))))
+        centred = np.vstack([values - values.mean(axis=1, keepdims=True), self.residuals, self.roots])
+        excess = ((members @ centred.T) ** 2).sum(axis=0) / (
+            np.einsum("ij,ij->i", centred, centred) + 1e-30
+        ) - 1
+        return 1 + np.clip(excess[-2] / max(excess[-1], 1e-9), 0.0, 1.0) * excess[:-2].clip(min=0.0)
 
 
 def _line(column: int) -> Term:

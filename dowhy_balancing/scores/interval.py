@@ -1,5 +1,5 @@
-"""The uncertainty of the default score's estimate: its noise, and what a linear index on few columns
-misses."""
+"""The uncertainty of the default score's estimate: its noise, and what columns too weak to select may
+hide."""
 
 from dataclasses import replace
 
@@ -9,10 +9,9 @@ from .._types import Array
 from ..data.identity import Clusters, Rows
 from ..inference.estimates import Errors, Estimates, Part
 from ..inference.influence import Influence, products
-from ..learners.regression import cross_fit
 from .indices import Indices
 
-#: Weak columns, or a flexible model, are taken to leave this much bias for each unit that they remove.
+#: Weak columns are taken to leave this much bias for each unit that they remove.
 _LEFT = 0.75
 #: The unselected columns' joint pull counts as real beyond this many standard errors.
 _EVIDENT = 2.5
@@ -36,7 +35,7 @@ def arm_estimates(
         mass[arms != arm] = share / np.count_nonzero(arms != arm)
     means = outcomes @ mass
     columns = (outcomes - means[:, None]) * mass * (1 + 1 / (2 * np.bincount(arms) - 1))[arms]
-    parts, (bias, missed, bias_variance) = [Part(None, products(list(columns)), np.inf)], np.zeros((3, 2))
+    parts, (missed, bias_variance) = [Part(None, products(list(columns)), np.inf)], np.zeros((2, 2))
     for arm, share in shares.items():
         target = indices.X[arms != arm].mean(axis=0)
         error = indices.mixed(arm).error(target)
@@ -51,10 +50,9 @@ def arm_estimates(
         bias_variance[arm] = share**2 * error.bias_variance + (1e-15 * np.abs(y).max()) ** 2
         # Both arms miss the same confounders, so these add up in the effect as biases do.
         missed[arm] = share * (1 - 2 * arm) * _unselected_bias(indices, arm, target)
-        bias[arm] = -share * _curvature_bias(indices, arm, target)
     correction = clusters.count / (clusters.count - 1) if clusters else 1.0
-    unseen = np.diag(bias_variance) + np.outer(missed, missed) + _LEFT**2 * np.outer(bias, bias)
-    errors = Errors.of(Influence(list(columns), rows, clusters, correction), bias, correction * unseen, parts)
+    unseen = np.diag(bias_variance) + np.outer(missed, missed)
+    errors = Errors.of(Influence(list(columns), rows, clusters, correction), None, correction * unseen, parts)
     return Estimates.of(means, replace(errors, most_dof=min(errors.most_dof, len(y) - 2))).contrast(
         [[0.0, 1.0], [1.0, 0.0]]
     )
@@ -86,19 +84,3 @@ def _unselected_bias(indices: Indices, arm: int, target: Array) -> float:
     pull = along @ residuals
     evident = pull**2 > _EVIDENT**2 * noise * (along @ along)
     return float(np.hypot(_LEFT * removed, _HIDDEN * evident * pull / dof))
-
-
-def _curvature_bias(indices: Indices, arm: int, target: Array) -> float:
-    """What a linear index misses: the augmented estimator's correction, from a flexible model of its
-    residuals."""
-    model, source, folds = indices.mixed(arm), indices.arms == arm, indices.folds % 5
-    # Selected columns come strongest first, and a search on few rows finds nothing among many.
-    count = None if len(model.selected) == indices.X.shape[1] else max(len(model.X) // 50, 3)
-    columns = indices.X[:, model.selected[:count]].T
-    rows, residuals = indices.order[source[indices.order]], indices.y - model.index(indices.X)
-    fitted = np.zeros(len(source))
-    for fold, regression in enumerate(
-        cross_fit(columns[:, rows], residuals[rows], np.ones(len(rows)), folds[rows], 5)
-    ):
-        fitted[folds == fold] = regression.predict(columns[:, folds == fold])
-    return float(fitted[~source].mean() - model.implied(target)[0] @ fitted[source])

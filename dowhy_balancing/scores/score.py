@@ -368,8 +368,15 @@ class DeconfoundingScore(Diagnosed, BaseEstimator):
         if options.cluster is not None:
             self._sample.check_clusters(options.cluster)
         shares = {arm: self._share(arm) for arm in self._slopes}
-        arms = arm_estimates(self._indices, shares, self._sample.identity, options.cluster)
-        estimate = _ScoreEstimate(self._weighting(), self._indices.y, options, known=arms)
+        # The interval of any weights sees curves. The score's own sees very many weak confounders.
+        general = Estimate.of(self._weighting(), self._indices.y, options)
+        own = arm_estimates(self._indices, shares, self._sample.identity, options.cluster)
+        arms = max(
+            own,
+            replace(general.by_arm[0], values=own.values),
+            key=lambda each: each.contrast([1.0, -1.0]).cov()[0, 0],
+        )
+        estimate = _ScoreEstimate(general.weighting, general.outcome, options, known=arms)
         return Effect(arms.contrast([1.0, -1.0]), title, details, EffectSource(estimate))
 
     def value(self, estimator: str = "regression", adjust: str = "score") -> float:

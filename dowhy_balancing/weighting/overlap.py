@@ -1,6 +1,6 @@
 """Finds the regions of a target where an arm has no rows to reweight, although its means can be balanced."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,11 +8,14 @@ from scipy.special import bdtr
 
 from .._types import Array
 from ..data import Covariates, chunks
+from ..errors import listing
+from ..features.assignment import Assignment
 from ..features.reference import Reference
 from ..features.rules import Condition, describe
 from ..features.training import Layout, Training
 from ..partitions import assigned, rowwise, summed
 from .kinds import Weights
+from .separation import separated
 
 #: The default refuses where regions that an arm lacks hold this share of the target.
 MUCH = 0.2
@@ -76,6 +79,18 @@ class Lack:
 
 
 def lack_of(reference: Reference, arm: Weights) -> Lack | None:
+    lack = _by_rules(reference, arm)
+    if lack.sure_share < MUCH:
+        share, sure, names = separated(reference, arm, _HANDFUL)
+        if sure >= MUCH:
+            region = Region(f"one side of a combination of {listing(names)}", names, share)
+            lack = replace(
+                lack, regions=(region, *lack.regions), share=max(share, lack.share), sure_share=sure
+            )
+    return lack if lack.regions or len(lack.flags) else None
+
+
+def _by_rules(reference: Reference, arm: Weights) -> Lack:
     sample, population, columns = reference.sample, arm.population, reference.distinct()
     layout = Layout.of(reference, reference.most_different(columns, _MOST_COLUMNS))
     means = (
@@ -91,7 +106,7 @@ def lack_of(reference: Reference, arm: Weights) -> Lack | None:
     flags = columns[(sample.moments.binary & is_fixed)[columns]]
     found = Lack(layout, _candidates(reference, layout, arm), flags, means[flags])
     if not (found.rules or len(flags)):
-        return None
+        return found
 
     own = found.tally(sample.covariates, arm.rows, 0.0 * arm.values + 1)[0]
     counts, shares = found.tally(population.covariates, population.rows, population.shares)
@@ -106,6 +121,7 @@ def lack_of(reference: Reference, arm: Weights) -> Lack | None:
         [(20.0 * len(layout.order)) ** len(rule) for rule in found.rules] + [len(columns)] * len(flags)
     )
     chance = bdtr(own, (own + counts.clip(min=0)).astype(int), len(arm.rows) / (len(arm.rows) + everyone))
+    chance **= 1 / Assignment.of(reference, columns).design_effect
     is_real = (own <= np.minimum(_STRAYS * shares * len(arm.rows), _HANDFUL)) & (chance * tried < _LEVEL)
     rules, is_flag = (
         [rule for rule, real in zip(found.rules, is_real, strict=False) if real],
@@ -121,11 +137,7 @@ def lack_of(reference: Reference, arm: Weights) -> Lack | None:
     )
     share = float(population.shares @ real.holds(population.covariates, population.rows)) if regions else 0.0
     sure = float(shares[is_real] @ (1 - np.log(_LEVEL / tried[is_real]) / np.log(chance[is_real] + 1e-300)))
-    return (
-        Lack(layout, rules, flags, found.values, tuple(regions), share, min(share, sure))
-        if rules or len(flags)
-        else None
-    )
+    return Lack(layout, rules, flags, found.values, tuple(regions), share, min(share, sure))
 
 
 def _named(lack: Lack, covariates: Covariates) -> list[tuple[str, list[Any]]]:

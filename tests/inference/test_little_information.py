@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from dowhy_balancing import BalancingWeights, DataError
-from dowhy_balancing.estimands import QuantileEffect, TreatmentMean
+from dowhy_balancing.estimands import AverageDerivative, QuantileEffect, TreatmentMean
 
 NOTHING = np.zeros((400, 0))
 HALVES = np.arange(400) % 2
@@ -73,3 +73,19 @@ def test_few_treated_clusters(treated):
     ]
     assert coverage(effects, 0) >= 0.93
     assert treated - 1 <= effects[0].dof < 2 * treated - 1.5
+
+
+@pytest.mark.parametrize("target", ["ate", AverageDerivative()])
+def test_a_dose_with_no_events(target):
+    x, dose = np.random.default_rng(0).normal(size=(2, 400))
+    low, high = BalancingWeights(target=target).fit(x, dose).effect(np.zeros(400)).conf_int()
+    assert 0.005 < high == pytest.approx(-low) and high < 0.2
+
+
+def test_a_negated_outcome_mirrors_its_interval():
+    rng = np.random.default_rng(0)
+    fit, y = (
+        BalancingWeights("entropy").fit(NOTHING, HALVES),
+        rng.lognormal(size=400) * (rng.random(400) < 0.05),
+    )
+    assert fit.effect(-y).conf_int() == pytest.approx(-np.array(fit.effect(y).conf_int())[::-1])
