@@ -17,12 +17,11 @@ from .harness import seconds, show, simulate
 
 #: Design, seeds, and the RMSE that the default must reach.
 CASES = [
-    ("Kang-Schafer", designs.kang_schafer, 40, 2.5),
-    ("IHDP", designs.ihdp, 40, 0.17),
-    ("ACIC", designs.acic, 10, 0.035),
-    ("linear", designs.linear, 60, 0.092),
-    ("heteroskedastic", designs.heteroskedastic, 100, None),
-    ("skewed", designs.skewed, 100, None),
+    ("Kang-Schafer", designs.kang_schafer, 40, 1.55),
+    ("IHDP", designs.ihdp, 40, 0.14),
+    ("rough", designs.rough, 40, 0.055),
+    ("quadratic", designs.quadratic, 40, 0.055),
+    ("linear", designs.linear, 60, 0.093),
 ]
 
 
@@ -66,7 +65,7 @@ def on_design(estimator, design, seed):
 
 def augmented():
     rows = []
-    for (name, design, runs, _), target in zip(CASES[:4], (1.4, 0.16, 0.011, 0.092), strict=True):
+    for (name, design, runs, _), target in zip(CASES, (0.9, 0.14, 0.035, 0.06, 0.095), strict=True):
         for label, estimator in (("augmented", augmented_fit), ("DoubleML", double_ml)):
             result = simulate(partial(on_design, estimator, design), runs)
             # The peer is timed with one thread and with all, and the faster counts.

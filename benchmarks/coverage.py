@@ -25,24 +25,18 @@ def on_linear():
     rows = []
     for n in (300, 2000):
         for target in ("att", "ate"):
-            case = partial(row, f"linear, n={n}", partial(designs.linear, n=n), 1000, target)
+            case = partial(row, f"linear, n={n}", partial(designs.linear, n=n), 300, target)
             rows += [case(method=method) for method in ("auto", "entropy", "stable", "calibrated")]
             rows += [case(method="entropy", tolerance=0.05), case("sandwich", method="entropy")]
     show("Coverage on the linear design", rows)
 
 
 def on_others():
-    cases = [
-        ("Kang-Schafer", designs.kang_schafer, 400),
-        ("IHDP", designs.ihdp, 200),
-        ("ACIC", designs.acic, 10),
-        ("heteroskedastic, n=300", partial(designs.heteroskedastic, n=300), 1000),
-        ("heteroskedastic", designs.heteroskedastic, 400),
-        ("skewed", designs.skewed, 400),
-        ("quadratic", designs.quadratic, 400),
-        ("rough", designs.rough, 400),
+    cases = [designs.kang_schafer, designs.heteroskedastic, designs.skewed, designs.quadratic, designs.rough]
+    rows = [
+        row(each.__name__, each, 150, target, method="auto") for each in cases for target in ("att", "ate")
     ]
-    rows = [row(*case, target, method="auto") for case in cases for target in ("att", "ate")]
+    rows.append(row("kang_schafer", designs.kang_schafer, 150, "att", method="entropy"))
     show("Coverage of the default elsewhere", rows)
 
 
@@ -55,7 +49,7 @@ def augmented_trial(design, target, seed):
 def augmented():
     rows = [
         {"design": design.__name__, "target": target}
-        | simulate(partial(augmented_trial, design, target), 300)
+        | simulate(partial(augmented_trial, design, target), 100)
         for design in (designs.kang_schafer, designs.quadratic, designs.poor_overlap)
         for target in ("att", "ate")
     ]

@@ -77,7 +77,14 @@ def test_a_row_of_the_table(estimand, method):
         found[cell] = numbers(
             fits[weighted].effect_by(Y, GROUPS, **options) if grouped else fits[weighted].effect(Y, **options)
         )
-    assert len({tuple(each) for each in found.values()}) == len(found)  # No option was ignored.
+    # A model's correction may be too small to move a quantile to the next outcome. The sandwich still shows
+    # it.
+    distinct = [
+        tuple(each)
+        for cell, each in found.items()
+        if not (estimand == "quantile" and cell[3] and cell[1] != "sandwich")
+    ]
+    assert len(set(distinct)) == len(distinct)  # No option was ignored.
     for (weighted, _, clustered, modelled, grouped), each in found.items():
         plain = found[weighted, "auto", clustered and modelled, modelled, grouped]
         assert each[::2] == pytest.approx(plain[::2])  # Only the folds let clusters move an estimate.

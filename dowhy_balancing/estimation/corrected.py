@@ -18,8 +18,6 @@ from .selection import regression_columns
 _MOST_OF_ROWS = 0.7
 #: Within that, selecting columns gets this size. The fit gets a floor, and so many rows for each free column.
 _SELECTION_SIZE, _FIT_SIZE, _ROWS_PER_COLUMN = 1000, 200, 5
-#: Residuals follow the remaining imbalance if their t statistic along it is above this.
-_EVIDENT = 2.0
 
 
 def corrected_linearisation(arm: Weights, y: Array, clusters: Array | None, regress: bool) -> Linearisation:
@@ -75,8 +73,6 @@ def corrected_linearisation(arm: Weights, y: Array, clusters: Array | None, regr
         noise = own  # Sharing must not hide a heavy row that the model gets badly wrong.
     bias_variance = sum(fit.noise * fit.ridge[group] @ direction[group] ** 2 for group in shrunk)
     bias = float(imbalance @ fit.coefficients)
-    if groups and arm.arm is not None and (pull := _joint_pull(design, arm, y)):
-        bias, bias_variance = max(bias, pull, key=abs), bias_variance + pull**2
 
     coefficients = np.zeros(design.basis.width)
     coefficients[columns] = fit.coefficients
@@ -98,22 +94,4 @@ def _with_confounders(arm: Weights) -> CentredDesign:
         design
         if wider.width == basis.width
         else replace(design, basis=wider, centre=wider.means(arm.population))
-    )
-
-
-def _joint_pull(design: CentredDesign, arm: Weights, y: Array) -> float:
-    """The bias from more weak confounders than there are rows to fit, or zero where they show no sign.
-
-    Together they tilt the residuals along the imbalance that is left. An arm varies little in that direction,
-    so this gives only the size of the bias, and is taken to be as uncertain as it is large.
-    """
-    imbalance = design.sums(arm.values)
-    imbalance[0] = 0.0
-    along = design.predict(imbalance, design.covariates, design.rows)
-    along, y = along - along.sum() / len(y), y - y.sum() / len(y)
-    pull = along @ y
-    return (
-        float(pull / (along @ along) * (imbalance @ imbalance))
-        if pull**2 * len(y) > _EVIDENT**2 * (along @ along) * (y @ y)
-        else 0.0
     )

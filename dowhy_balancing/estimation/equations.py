@@ -92,5 +92,5 @@ def _linearised(arm: Weights, score: Score, options: Options) -> Linearisation:
     return (
         found
         if score.imputed is None
-        else replace(found, sampling=found.sampling + arm.population.influence(score.imputed))
+        else replace(found, sampling=found.sampling + arm.sampling(score.imputed))
     )

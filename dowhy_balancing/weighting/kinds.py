@@ -133,6 +133,10 @@ class Weights:
         """The sandwich's error of Σ values × scores: each row's derivative in its own sampling weight."""
         return Linearisation(self.values * self.centred(scores), np.zeros_like(self.population.shares))
 
+    def sampling(self, values: Array) -> Array:
+        """The error of the target's mean of `values`, on its rows."""
+        return self.population.influence(values)
+
     def residuals(self, scores: Array) -> Array:
         """What the features leave of `scores`."""
         basis, weights = self.design.basis, self.regression_weights
@@ -227,3 +231,10 @@ class PropensityWeights(JointWeights):
         spread[self.rows] = self.centred(scores)
         adjustment = mass * self.joint.regression(spread)[1] / mass[self.rows].sum()
         return Linearisation(self.values * spread[self.rows], -adjustment)
+
+    def sampling(self, values: Array) -> Array:
+        """The overlap population comes from the same model, and moves with it."""
+        if self.population.influence_shares is None or self.joint.problem.penalty.norms:
+            return super().sampling(values)
+        centred = values - self.population.shares @ values
+        return self.population.shares * (centred - self.joint.regression(centred)[1])

@@ -75,12 +75,3 @@ def test_a_kink_in_a_dose_response_that_smooth_weights_round_off():
     fit, y = BalancingWeights(target=DoseResponse([0.0])).fit(x, dose), 2 * dose.clip(min=0) + x + error / 2
     (plain,), (augmented,) = fit.effect(y).values(), fit.effect(y, "auto").values()
     assert plain.bias > 0.1 and abs(augmented.value) < plain.value / 2
-
-
-def test_more_weak_confounders_than_rows():
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(400, 600))
-    index = X @ np.arange(1, 601) ** -0.5
-    t = rng.random(400) < expit(index / 2)
-    effect = BalancingWeights(target="att").fit(X, t).effect(index + rng.normal(size=400))
-    assert effect.conf_int()[0] < 0 < 1 < effect.value
