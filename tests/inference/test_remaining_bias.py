@@ -75,3 +75,15 @@ def test_a_kink_in_a_dose_response_that_smooth_weights_round_off():
     fit, y = BalancingWeights(target=DoseResponse([0.0])).fit(x, dose), 2 * dose.clip(min=0) + x + error / 2
     (plain,), (augmented,) = fit.effect(y).values(), fit.effect(y, "auto").values()
     assert plain.bias > 0.1 and abs(augmented.value) < plain.value / 2
+
+
+def test_more_weak_confounders_than_rows():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(500, 800))
+    index = X @ np.arange(1, 801) ** -0.5
+    effect = (
+        BalancingWeights(target="att")
+        .fit(X, rng.random(500) < expit(index))
+        .effect(index + rng.normal(size=500))
+    )
+    assert -2 * effect.value < effect.conf_int()[0] < 0 < 1 < effect.value
