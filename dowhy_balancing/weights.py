@@ -56,7 +56,8 @@ class BalancingWeights(Diagnosed, BaseEstimator):
     Parameters
     ----------
     method
-        "auto" balances means almost exactly, and nonlinear terms and interactions approximately.
+        "auto" balances means almost exactly, and nonlinear terms and interactions approximately,
+        including those that it learns from the treatment.
         "entropy", "stable", "calibrated", "cbps" and "regression" balance means, exactly unless
         told otherwise. "minimax", "lasso", "kernel", "energy" and "lipschitz" choose their own
         trade-off.

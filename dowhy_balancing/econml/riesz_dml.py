@@ -37,7 +37,8 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
     Parameters
     ----------
     model_regression
-        "auto", or a scikit-learn regressor or classifier. It is cross-fitted, in each arm for a discrete T.
+        "auto", or a scikit-learn regressor or classifier. It is cross-fitted, and one of your own is
+        fitted in each arm for a discrete T.
     model_riesz
         A `method` of `BalancingWeights`, or a `BalancingWeights` or `BalancingRiesz` to take settings from.
     target
