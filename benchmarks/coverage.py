@@ -25,7 +25,7 @@ def on_linear():
     rows = []
     for n in (300, 2000):
         for target in ("att", "ate"):
-            case = partial(row, f"linear, n={n}", partial(designs.linear, n=n), 300, target)
+            case = partial(row, f"linear, n={n}", partial(designs.linear, n=n), 200, target)
             rows += [case(method=method) for method in ("auto", "entropy", "stable", "calibrated")]
             rows += [case(method="entropy", tolerance=0.05), case("sandwich", method="entropy")]
     show("Coverage on the linear design", rows)
@@ -64,7 +64,7 @@ def cluster_trial(count, by_cluster, method, seed):
 def with_clusters():
     rows = [
         {"clusters": count, "treated": "clusters" if whole else "rows", "method": method}
-        | simulate(partial(cluster_trial, count, whole, method), 400)
+        | simulate(partial(cluster_trial, count, whole, method), 150)
         for count in (30, 200)
         for whole in (False, True)
         for method in ("auto", "entropy")

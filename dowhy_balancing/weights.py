@@ -19,7 +19,7 @@ from .data.learners import note_features
 from .data.partitioned import read_partitioned
 from .data.vectors import columns_of, describe, refuse_gaps
 from .diagnostics.diagnosed import Diagnosed
-from .diagnostics.report import details, dual_table, of_whom, title
+from .diagnostics.report import details, dual_table, findings, of_whom, title
 from .diagnostics.result import effect_of
 from .errors import RELAXED, BalanceWarning
 from .estimands import Estimand, resolve_target
@@ -559,7 +559,7 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         True
         """
         weighting = self._weighting()
-        return Summary.of(title(weighting), details(weighting))
+        return Summary.of(title(weighting), details(weighting) | findings(weighting))
 
     @property
     def duals_(self) -> pd.DataFrame:

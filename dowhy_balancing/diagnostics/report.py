@@ -44,13 +44,6 @@ def details(weighting: Weighting) -> dict[str, str]:
         if is_normalised:
             now += f", from {before.max():.2g} ({names[before.argmax()]}) before weighting"
         lines[f"Worst {weighting.measure}"] = now
-    if regions := [describe_lack(weighting, arm) for arm, lack in weighting.lacks.items() if lack.regions]:
-        lines["No overlap"] = "; ".join(regions)
-    if outliers := [each.covariate for each in find_outliers(sample)]:
-        lines["Outliers"] = (
-            f"{listing(outliers)}: a few extreme values can supply the balance. Check for codes that "
-            'mean "missing"'
-        )
     if gappy := [column.name for column in sample.covariates.learned or () if column.has_gaps]:
         lines["Gaps"] = f"{listing(gappy)}: balanced on observed values and on being missing"
     if sample.left_out:
@@ -73,6 +66,19 @@ def details(weighting: Weighting) -> dict[str, str]:
                 for part in weighting.basis.parts
                 if (note := part.expansion.note)
             }
+        )
+    return lines
+
+
+def findings(weighting: Weighting) -> dict[str, str]:
+    """The lines that take a search of the rows."""
+    sample, lines = weighting.sample, {}
+    if regions := [describe_lack(weighting, arm) for arm, lack in weighting.lacks.items() if lack.regions]:
+        lines["No overlap"] = "; ".join(regions)
+    if outliers := [each.covariate for each in find_outliers(sample)]:
+        lines["Outliers"] = (
+            f"{listing(outliers)}: a few extreme values can supply the balance. Check for codes that "
+            'mean "missing"'
         )
     return lines
 

@@ -11,7 +11,7 @@ from ..inference.effect import Effect
 from ..inference.effects import Effects
 from ..inference.estimates import Estimates
 from ..weighting.kinds import Weights
-from .report import details, title
+from .report import details, findings, title
 from .robustness import Robustness
 
 
@@ -52,6 +52,9 @@ class EffectSource(Robustness):
     @property
     def has_arms(self) -> bool:
         return self.estimate.weighting.by_arm
+
+    def findings(self) -> dict[str, str]:
+        return findings(self.estimate.weighting)
 
     def arms(self) -> Effects:
         estimate, weighting, sample = self.estimate, self.estimate.weighting, self.estimate.weighting.sample

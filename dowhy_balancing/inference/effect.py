@@ -86,7 +86,13 @@ class Effect(Analyses, Report):
     ) -> None:
         #: On the scale where the interval is symmetric.
         self.estimates = estimates
-        self.title, self.details, self.source = title, dict(details or {}), source
+        self.title, self._details, self.source = title, dict(details or {}), source
+
+    @cached_property
+    def details(self) -> dict[str, str]:
+        """The further lines of the summary. Some take a search of the rows, so they wait until they are
+        wanted."""
+        return {**self._details, **(self.source.findings() if self.source else {})}
 
     @cached_property
     def natural(self) -> Estimates:
@@ -297,6 +303,7 @@ class Effect(Analyses, Report):
 
     def __getstate__(self) -> dict[str, Any]:
         """The numbers alone. Those that need the rows are worked out first."""
+        _ = self.details
         if self.source is not None and self.source.has_arms:
             _ = self.arms
         return {**vars(self), "source": None, "is_saved": True}
