@@ -126,7 +126,7 @@ def default_trial(design, seed):
     return DeconfoundingScore().fit(draw.X, draw.t, draw.y).effect(), draw.att, draw.unit
 
 
-def default(runs=60):
+def default(runs=200):
     rows = []
     for column, setting in enumerate(SETTINGS):
         best = min(published[column] for published, _ in TABLE_1.values())
