@@ -167,7 +167,9 @@ def general_trial(design, seed):
 def intervals(runs=60):
     cases = {
         "wide random": wide_random,
-        **{shape: partial(paper_design, shape=shape) for shape in ("1/j", "1/sqrt(j)")},
+        **{shape: partial(paper_design, shape=shape) for shape in ("1/j", "100 equal", "1/sqrt(j)")},
+        **{setting: partial(paper_design, setting=setting) for setting in SETTINGS},
+        **{each.__name__: each for each in (designs.wide_curved, designs.kang_schafer, designs.ihdp)},
     }
     rows = [
         {"design": name, "interval": label, **simulate(partial(trial, design), runs)}

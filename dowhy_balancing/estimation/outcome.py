@@ -51,6 +51,11 @@ class OutcomeModel(ABC):
     @abstractmethod
     def _predict(self, arm: int | None, covariates: Covariates, rows: Array, own_rows: bool) -> Array: ...
 
+    @property
+    def is_curved(self) -> bool:
+        """Whether it is known to have found more than lines."""
+        return False
+
     def instability(self, arm: Weights) -> float:
         """The variance, from the model's own fitting, of its imbalance under these weights."""
         return 0.0

@@ -93,6 +93,10 @@ class SharedModel(OutcomeModel):
     def _predict(self, arm: int | None, covariates: Covariates, rows: Array, own_rows: bool) -> Array:
         return self._fitted.predict(arm, covariates, rows, self.splits if own_rows else None)
 
+    @property
+    def is_curved(self) -> bool:
+        return 2 * sum(bool(each.terms) for each in self._fitted.regressions[0]) >= self.folds
+
     def instability(self, arm: Weights) -> float:
         """By the jackknife over the folds' fits, each of which leaves out one fold."""
         fitted, population = self._fitted, arm.population

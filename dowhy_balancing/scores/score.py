@@ -39,8 +39,6 @@ from .interval import arm_estimates
 
 #: For each target, the arms (one is the treated) whose outcomes have to be imputed for the other arm.
 _SOURCES = {"att": (0,), "atc": (1,), "ate": (0, 1)}
-#: Two standard errors that are closer than this differ only by the noise of cross-fitting.
-_CLEARLY_WIDER = 1.1
 
 
 @dataclass(frozen=True)
@@ -373,9 +371,10 @@ class DeconfoundingScore(Diagnosed, BaseEstimator):
         # The interval of any weights sees curves. The score's own sees very many weak confounders.
         general = Estimate.of(self._weighting(), self._indices.y, options)
         own = arm_estimates(self._indices, shares, self._sample.identity, options.cluster)
-        arms = replace(general.by_arm[0], values=own.values)
-        wider, plain = (each.contrast([1.0, -1.0]).cov().item() for each in (arms, own))
-        arms = arms if wider > _CLEARLY_WIDER**2 * plain else own
+        arms = own
+        if general.spare is not None and general.spare.is_curved:
+            curved = replace(general.by_arm[0], values=own.values)
+            arms = max(own, curved, key=lambda each: each.contrast([1.0, -1.0]).cov().item())
         estimate = _ScoreEstimate(general.weighting, general.outcome, options, known=arms)
         return Effect(arms.contrast([1.0, -1.0]), title, details, EffectSource(estimate))
 
