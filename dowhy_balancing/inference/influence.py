@@ -90,7 +90,7 @@ def _by_unit(influences: Sequence[Influence], samples: int | None) -> sparse.csr
     Those after the first `samples` are of target rows, which are in whatever cluster a sample puts them.
     """
     clustered = [each.clusters for each in influences if each.clusters]
-    labels = reduce(pd.Index.append, (each.labels for each in clustered), pd.Index([], dtype=object)).unique()
+    labels = reduce(pd.Index.append, [each.labels for each in clustered] or [pd.Index([])]).unique()
     codes = [labels.get_indexer(each.clusters.labels if each.clusters else []) for each in influences]
     if is_partitioned(influences[0].columns[0]) and len(clustered) == len(influences):
         numbers: list[Array] = []  # Clusters match by label, and their rows need not be fetched.
