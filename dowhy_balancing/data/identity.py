@@ -124,8 +124,7 @@ class Origin:
                 raise DataError(
                     "The rows of one effect may be among the other's, but neither their index nor their "
                     "values can tell. Fit on frames that keep one index for the same rows, and have "
-                    "different "
-                    "labels for different rows."
+                    "different labels for different rows."
                 )
         return np.full(len(own), -1)
 

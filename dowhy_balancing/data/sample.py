@@ -95,6 +95,11 @@ class Sample:
         unit[self.gaps.columns] = [each.unit(focal)[0] for each in self.observed_moments]
         return unit
 
+    @property
+    def has_outcome(self) -> Array:
+        """For each row."""
+        return self.weights > 0 if self.responded is None else self.responded
+
     def respondents(self, arm: int | None = None) -> Array:
         """The rows that have an outcome, in one arm or in all."""
         rows = self.rows if arm is None else self.arms[arm]

@@ -59,7 +59,7 @@ def errors_of(
     if parts and influence.outside:
         parts.append(Part(None, products(influence.outside.columns), np.inf))
     errors = Errors.of(influence, bias, np.diag(bias_variance), parts)
-    spread = np.sqrt((errors.sampling + errors.bias_variance).diagonal())
+    spread = np.sqrt(errors.covariance.diagonal())
     mapped = errors.mapped(-np.linalg.inv(moment.jacobian(theta, arms, spread)))
     return (
         mapped

@@ -83,24 +83,18 @@ class Estimate:
 
     def _best(self, y: Array) -> OutcomeModel:
         """The estimate's own model of `y` or the default one, whichever predicts held-out rows better."""
-        own, spare = (self.model, self.spare) if y is self.outcome else (self._modelled(y), None)
-        if own is not None and self.options.has_default_model:
-            return own
-        spare, weights = spare or self._spare(y), self.weighting.sample.weights
-        if not self.weighting.by_arm:
-            return spare  # Only it is smooth in the dose.
-        arms = [arm for arm in self.weighting.used if arm.is_reweighted]
-        return (
-            spare
-            if own is None
-            else min(
-                own,
-                spare,
-                key=lambda model: sum(
-                    weights[arm.rows] @ model.residuals(arm.arm, arm.rows) ** 2 for arm in arms
-                ),
-            )
+        own, spare = self._own(y), (self.spare if y is self.outcome else None) or self._spare(y)
+        if own is None or not self.weighting.by_arm:  # Only the default is smooth in a dose.
+            return spare
+        weights, arms = (
+            self.weighting.sample.weights,
+            [arm for arm in self.weighting.used if arm.is_reweighted],
         )
+
+        def error(model: OutcomeModel) -> float:
+            return sum(weights[arm.rows] @ model.residuals(arm.arm, arm.rows) ** 2 for arm in arms)
+
+        return min(own, spare, key=error)
 
     def _moment(self, modelled: Callable[[Array], OutcomeModel | None]) -> Moment:
         weighting: Any = self.weighting

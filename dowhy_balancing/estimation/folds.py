@@ -12,10 +12,9 @@ from .options import Options
 
 def canonical_order(reference: Reference, sample: TreatedSample, y: Array) -> Array:
     """The rows, arm by arm, in an order that their values alone decide."""
-    responded = sample.weights if sample.responded is None else sample.responded
     keys = reference.signature, y, sample.assigned, reference.squared_distance
     weights, responded, signature, y, treatment, distance, arms = gathered(
-        sample.weights, responded, *keys, sample.treatment.codes
+        sample.weights, sample.has_outcome, *keys, sample.treatment.codes
     )
     # Rounded, so that equal rows tie in any units.
     return np.lexsort(

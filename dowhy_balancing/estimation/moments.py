@@ -142,9 +142,9 @@ class ArmMeans(Moment):
         self, theta: Array, arms: Sequence[Weights], errors: Errors, clusters: Array | None
     ) -> list[Reach]:
         if not arms[0].is_normalised:
-            variance = arms[0].unit ** 2 * (errors.sampling + errors.bias_variance).item()
+            variance = arms[0].unit ** 2 * errors.covariance.item()
             return [sum_reach(arms[0].unit * arms[0].values, self.y[arms[0].rows], variance)]
-        variances, model = (errors.sampling + errors.bias_variance).diagonal(), self.model
+        variances, model = errors.covariance.diagonal(), self.model
         seen = self.y[self.weighting.sample.respondents()]
         # What the covariates explain cancels between arms.
         noises = (
@@ -200,6 +200,6 @@ class Slope(Moment):
             sum_reach(
                 arm.values * doses / size,
                 self.y[arm.rows],
-                (errors.sampling + errors.bias_variance).item() / size**2,
+                errors.covariance.item() / size**2,
             )
         ]

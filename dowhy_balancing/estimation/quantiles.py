@@ -81,9 +81,7 @@ class ArmQuantiles(Moment):
         """The outcomes at the ends of an interval for the level, which holds with ties too (Woodruff,
         1952)."""
         found, level = [], self.level
-        for arm, value, variance in zip(
-            arms, theta, (errors.sampling + errors.bias_variance).diagonal(), strict=True
-        ):
+        for arm, value, variance in zip(arms, theta, errors.covariance.diagonal(), strict=True):
             # The share below a tied or extreme outcome can be far from the level, and its variance with it.
             size, share = effective_units(arm, None), float(arm.values @ (self.y[arm.rows] <= value))
             seen = share * (1 - share)

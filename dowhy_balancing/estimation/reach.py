@@ -31,7 +31,7 @@ def widened(errors: Errors, reaches: Sequence[Reach]) -> Errors:
     if not reaches:
         return errors
     unseen = np.array([each.unseen for each in reaches])
-    variances = (errors.sampling + errors.bias_variance).diagonal() + unseen
+    variances = errors.covariance.diagonal() + unseen
     sides = (np.array([each.distances for each in reaches]) / QUANTILES) ** 2 - variances[:, None, None]
     return replace(errors, bias_variance=errors.bias_variance + np.diag(unseen), sides=sides.clip(min=0.0))
 

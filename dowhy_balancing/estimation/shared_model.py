@@ -118,10 +118,9 @@ class SharedModel(OutcomeModel):
     def _fitted(self) -> _Fitted:
         sample, layout = self.sample, Layout.of(self.reference, self._columns())
         codes = self.options.codes
-        responded = sample.weights > 0 if sample.responded is None else sample.responded
         table, responded, *vectors = self.training.fetch(
             layout,
-            responded,
+            sample.has_outcome,
             sample.assigned,
             self.y,
             sample.weights,

@@ -79,9 +79,8 @@ class Assignment:
             reference.sample,
             Layout.of(reference, reference.most_different(columns, _MOST_COLUMNS)),
         )
-        responded = sample.weights > 0 if sample.responded is None else sample.responded
         table, treatment, responded, weights = Training(reference, _MOST_ROWS).fetch(
-            layout, sample.assigned, responded, sample.weights
+            layout, sample.assigned, sample.has_outcome, sample.weights
         )
         table = table.astype(np.float32)
         order = np.lexsort(

@@ -259,7 +259,7 @@ class Effects(Mapping[Hashable, Effect]):
 
     def _largest_errors(self) -> Array:
         """Draws of the largest standardised error, in order (Montiel Olea and Plagborg-Møller, 2019)."""
-        covariance = self._joint.errors.sampling + self._joint.errors.bias_variance
+        covariance = self._joint.errors.covariance
         spread = np.sqrt(covariance.diagonal().clip(min=1e-300))
         variances, directions = np.linalg.eigh(covariance / np.outer(spread, spread))
         root = (directions * np.sqrt(variances.clip(min=0))) @ directions.T

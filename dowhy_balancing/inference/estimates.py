@@ -68,6 +68,11 @@ class Errors:
             clusters.count - 1 if clusters else np.inf,
         )
 
+    @property
+    def covariance(self) -> Array:
+        """About the estimated bias."""
+        return self.sampling + self.bias_variance
+
     def mapped(self, matrix: Array) -> "Errors":
         """For the combinations of the estimates that the rows of `matrix` give."""
         return Errors(
@@ -165,12 +170,12 @@ class Estimates:
     @property
     def variance(self) -> Array:
         """Of each estimate, about its estimated bias."""
-        return (self.errors.sampling + self.errors.bias_variance).diagonal().clip(min=0.0)
+        return self.errors.covariance.diagonal().clip(min=0.0)
 
     def cov(self) -> Array:
         """The mean products of their errors, bias included."""
         errors = self.errors
-        return errors.sampling + errors.bias_variance + np.outer(errors.bias, errors.bias)
+        return errors.covariance + np.outer(errors.bias, errors.bias)
 
     @cached_property
     def dof(self) -> Array:

@@ -33,9 +33,8 @@ def _quadratic_form(block: Array, inverse: Array) -> Array:
 
 
 @summed
-def _normal_equations(matrix: Array, ys: list[Array], weights: Array) -> tuple[Array, Array, Array]:
-    moments = np.array([(weights * y) @ matrix for y in ys])
-    return gram(matrix, weights), moments, np.array([weights @ y**2 for y in ys])
+def _normal_equations(matrix: Array, y: Array, weights: Array) -> tuple[Array, Array, float]:
+    return gram(matrix, weights), (weights * y) @ matrix, weights @ y**2
 
 
 def fit_ridge(matrix: Array, y: Array, weights: Array, shrunk: Sequence[Array]) -> RidgeFit:
@@ -43,30 +42,10 @@ def fit_ridge(matrix: Array, y: Array, weights: Array, shrunk: Sequence[Array]) 
 
     The penalties follow MacKay's fixed point, which needs only the Gram matrix. Column 0 is constant.
     """
-    return fit_ridges(matrix, [y], weights, shrunk)[0]
-
-
-def fit_ridges(matrix: Array, ys: Sequence[Array], weights: Array, shrunk: Sequence[Array]) -> list[RidgeFit]:
-    """The same for several responses, from one Gram matrix."""
     size = effective_size(weights)
     weights = weights * (size / weights.sum())
-    levels = [weights @ y / size for y in ys]
-    centred = [y - level for y, level in zip(ys, levels, strict=True)]
-    products, moments, totals = _normal_equations(matrix, centred, weights)
-    return [
-        _tuned(products, *each, weights, size, shrunk) for each in zip(moments, totals, levels, strict=True)
-    ]
-
-
-def _tuned(
-    products: Array,
-    moments: Array,
-    total: float,
-    level: float,
-    weights: Array,
-    size: float,
-    shrunk: Sequence[Array],
-) -> RidgeFit:
+    level = weights @ y / size
+    products, moments, total = _normal_equations(matrix, y - level, weights)
     # The floor only settles collinear columns.
     floor = 1e-9 * size
     ridge = np.full(len(moments), floor)

@@ -6,20 +6,18 @@ from collections.abc import Hashable
 import numpy as np
 
 from .._types import Array
-from ..data import TreatedSample
 from ..data.columns import Categorical
 from ..errors import BalanceError, listing
-from ..estimands import Estimand
 from ..estimands.average import NAMED
 from ..features.basis import Basis
-from ..methods import Recipe, resolve_method
+from ..methods import resolve_method
 from ..solver.concentration import effective_size
 from .arms import weigh
-from .checks import Fault, find_fault, plainest
+from .checks import Fault
 from .closest import closest_balance, closest_on_correlations, closest_on_means, design_of
-from .fallback import can_fall_back, checked
+from .fallback import works
 from .outliers import find_outliers
-from .overlap import MUCH
+from .overlap import fixed_flags
 from .weighting import MAX_SMD, Weighting
 
 
@@ -158,20 +156,15 @@ def _rounded_up(tolerance: float) -> float:
 def _one_sided_columns(weighting: Weighting, names: set[Hashable]) -> list[str]:
     """Sentences on the levels, flags and gaps at fault that some arm never has."""
     sample, lines = weighting.sample, []
-    covariates, moments = sample.covariates, sample.moments
+    covariates = sample.covariates
     kinds = {column.name: column for column in covariates.columns}
     for arm in weighting.reweighted:
         rows = f"the {sample.describe(arm.arm)} rows" + " that have an outcome" * (
             sample.responded is not None
         )
-        shares = covariates.sums(arm.rows, sample.base(arm.rows))
-        constant = (
-            moments.variance[arm.arm or 0] == 0
-            if sample.responded is None
-            else np.abs(shares - shares.round()) < 1e-12
-        )
+        is_fixed, shares = fixed_flags(sample, arm)
         levels = []
-        for j in np.flatnonzero(moments.binary & constant & (moments.overall_variance > 0)).tolist():
+        for j in np.flatnonzero(is_fixed).tolist():
             name, source = covariates.names[j], covariates.sources[j]
             if name not in names:
                 continue
@@ -211,15 +204,6 @@ def _extrapolation(weighting: Weighting) -> list[str]:
     ]
 
 
-def _works(sample: TreatedSample, estimand: Estimand, recipe: Recipe) -> bool:
-    if can_fall_back(sample, estimand, recipe):
-        weighting = plainest(sample, estimand, recipe, 0.999 * MAX_SMD)
-        return find_fault(weighting) is None and all(
-            lack.sure_share < MUCH for lack in weighting.lacks.values()
-        )
-    return checked(sample, estimand, recipe)[1] is None
-
-
 def _other_targets(weighting: Weighting) -> str:
     if not weighting.compares:
         return "Restrict the data, or the target, to where the arms overlap."
@@ -231,7 +215,7 @@ def _other_targets(weighting: Weighting) -> str:
         and not (
             name == "ate" and weighting.recipe.method.coupling and len(weighting.sample.treatment.arms) > 2
         )
-        and _works(weighting.sample, estimand, weighting.recipe)
+        and works(weighting.sample, estimand, weighting.recipe)
     ]
     if not working:
         return "No other target can be estimated this way. Restrict the data to where the arms overlap."

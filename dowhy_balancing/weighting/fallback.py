@@ -9,7 +9,6 @@ from ..methods import Recipe
 from .arms import weigh
 from .checks import Fault, find_fault, plainest
 from .outliers import find_outliers
-from .overlap import MUCH
 from .weighting import MAX_SMD, Weighting
 
 #: Just inside the check, so that rounding cannot fail it.
@@ -26,8 +25,15 @@ def checked(
     weighting, fault = _balanced(sample, estimand, recipe, earlier)
     if fault is not None or earlier is not None or recipe.guard != "balance" or recipe.features is not None:
         return weighting, fault
-    lacking = [arm for arm, lack in weighting.lacks.items() if lack.sure_share >= MUCH]
-    return weighting, Fault(lacking=lacking) if lacking else None
+    return weighting, Fault(lacking=weighting.lacking) if weighting.lacking else None
+
+
+def works(sample: TreatedSample, estimand: Estimand, recipe: Recipe) -> bool:
+    """Whether `checked` would find no fault. For the default, its last resort settles that."""
+    if not can_fall_back(sample, estimand, recipe):
+        return checked(sample, estimand, recipe)[1] is None
+    weighting = plainest(sample, estimand, recipe, _LIMIT)
+    return find_fault(weighting) is None and not weighting.lacking
 
 
 def _balanced(

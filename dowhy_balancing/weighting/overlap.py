@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import bdtr
 
 from .._types import Array
-from ..data import Covariates, chunks
+from ..data import Covariates, Sample, chunks
 from ..errors import listing
 from ..features.assignment import Assignment
 from ..features.reference import Reference
@@ -90,20 +90,22 @@ def lack_of(reference: Reference, arm: Weights) -> Lack | None:
     return lack if lack.regions or len(lack.flags) else None
 
 
+def fixed_flags(sample: Sample, arm: Weights) -> tuple[Array, Array]:
+    """Which columns have two values in the sample and one on the arm's rows; and the arm's means."""
+    moments = sample.moments
+    if sample.responded is None:
+        means, is_fixed = moments.mean[arm.arm or 0], moments.variance[arm.arm or 0] == 0
+    else:
+        means = sample.covariates.sums(arm.rows, sample.base(arm.rows))
+        is_fixed = np.abs(means - means.round()) < 1e-12
+    return moments.binary & is_fixed & (moments.overall_variance > 0), means
+
+
 def _by_rules(reference: Reference, arm: Weights) -> Lack:
     sample, population, columns = reference.sample, arm.population, reference.distinct()
     layout = Layout.of(reference, reference.most_different(columns, _MOST_COLUMNS))
-    means = (
-        sample.covariates.sums(arm.rows, 0.0 * arm.values + 1 / len(arm.rows))
-        if sample.responded is not None
-        else sample.moments.mean[arm.arm or 0]
-    )
-    is_fixed = (
-        sample.moments.variance[arm.arm or 0] == 0
-        if sample.responded is None
-        else np.abs(means - means.round()) < 1e-12
-    )
-    flags = columns[(sample.moments.binary & is_fixed)[columns]]
+    is_fixed, means = fixed_flags(sample, arm)
+    flags = columns[is_fixed[columns]]
     found = Lack(layout, _candidates(reference, layout, arm), flags, means[flags])
     if not (found.rules or len(flags)):
         return found

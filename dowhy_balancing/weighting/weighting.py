@@ -16,7 +16,7 @@ from ..methods import Recipe
 from ..partitions import assigned, is_partitioned, refusal
 from .imbalance import imbalance
 from .kinds import Dual, Weights
-from .overlap import Lack, lack_of
+from .overlap import MUCH, Lack, lack_of
 
 #: The largest SMD that a guarded method accepts.
 MAX_SMD = 0.1
@@ -82,6 +82,11 @@ class Weighting:
             arm for arm in self.used if arm.is_reweighted and self.by_arm and not self.estimand.is_overlap
         ]
         return {arm.arm: lack for arm in arms if (lack := lack_of(self.basis.reference, arm))}
+
+    @property
+    def lacking(self) -> list[int | None]:
+        """The arms that have no rows in much of the target."""
+        return [arm for arm, lack in self.lacks.items() if lack.sure_share >= MUCH]
 
     def comparing(self, high: Hashable, low: Hashable) -> "Weighting":
         """The same weights, for the difference between two other treatments."""
