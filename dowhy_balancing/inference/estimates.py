@@ -185,7 +185,7 @@ class Estimates:
         arms would give (Imbens and Kolesár, 2016).
         """
         errors = self.errors
-        with np.errstate(divide="ignore", invalid="ignore"):
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             seen = _pooled_dof([(part, part.covariance) for part in errors.parts])
             expected = _pooled_dof(
                 [(part, part.expected) for part in errors.parts if part.expected is not None]
