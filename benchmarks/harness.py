@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
-from dowhy_balancing import BalanceError
+from dowhy_balancing import BalanceError, DataError
 
 
 def simulate(trial, runs):
@@ -36,6 +36,47 @@ def simulate(trial, runs):
         # One means as narrow as an interval of fixed width could be and still cover 95%.
         "width/needed": reach.mean() / np.quantile(np.abs(errors), 0.95),
     }
+
+
+def simulate_each(trial, runs, first=0):
+    """The same for a `trial` that returns several effects by name, each with its truth. A table's rows must
+    all cover."""
+
+    def rows(seed):
+        try:
+            found = trial(seed)
+        except (BalanceError, DataError):
+            return []
+        tables = {
+            name: each if isinstance(each, pd.DataFrame) else each.to_frame()
+            for name, (each, _) in found.items()
+        }
+        return [
+            (
+                name,
+                np.mean(table["estimate"] - truth),
+                ((table["lower"] <= truth) & (truth <= table["upper"])).all(),
+                np.mean(table["upper"] - table["lower"]) / 2,
+            )
+            for (name, table), (_, truth) in zip(tables.items(), found.values(), strict=True)
+        ]
+
+    found = Parallel(n_jobs=-1)(delayed(rows)(seed) for seed in range(first, first + runs))
+    table = pd.DataFrame(
+        [row for each in found for row in each], columns=["name", "error", "covered", "reach"]
+    )
+    return [
+        {
+            "estimate": name,
+            "runs": runs,
+            "refused": runs - len(own),
+            "bias": own["error"].mean(),
+            "rmse": np.sqrt(np.mean(own["error"] ** 2)),
+            "coverage": own["covered"].mean(),
+            "width/needed": own["reach"].mean() / own["error"].abs().quantile(0.95),
+        }
+        for name, own in table.groupby("name", sort=False)
+    ]
 
 
 def seconds(call, budget=2.0):

@@ -3,12 +3,15 @@
 import _dowhy_balancing_finder
 
 from .analysis import Analysis
+from .calibration import Calibration
 from .diagnostics import balance_table
 from .errors import BalanceError, BalanceWarning, DataError
 from .inference.effect import Effect
 from .inference.effects import Effects
 from .riesz import BalancingRiesz
 from .scores import DeconfoundingScore
+from .studies.imputation import pool
+from .survival import Survival
 from .weights import BalancingWeights
 
 # `pip --target` and a notebook's `%pip` never run the `.pth` file that does this at start-up.
@@ -20,9 +23,12 @@ __all__ = [
     "BalanceWarning",
     "BalancingRiesz",
     "BalancingWeights",
+    "Calibration",
     "DataError",
     "DeconfoundingScore",
     "Effect",
     "Effects",
+    "Survival",
     "balance_table",
+    "pool",
 ]

@@ -9,15 +9,16 @@ import numpy as np
 import pandas as pd
 
 from ._types import Array
-from .data.vectors import columns_of, describe
+from .data.vectors import columns_of
 from .diagnostics.result import effect_of
 from .estimation.estimate import Estimate
 from .estimation.options import Options
 from .estimation.projection import Projection
+from .estimation.response import Measured, Response
 from .estimation.scores import new_row_scores, row_scores
 from .inference.effect import Effect
 from .inference.effects import Effects
-from .studies.instruments import ComplierEffect, complier_value, without_dropout
+from .studies.instruments import ComplierEffect, complier_value
 from .studies.subgroups import subgroup_effects
 from .weighting.weighting import Weighting
 
@@ -55,15 +56,11 @@ class Analysis:
     """
 
     def __init__(
-        self, weighting: Weighting, y: Any, options: Options, received: Any = None, imputes: bool = False
+        self, weighting: Weighting, response: Response, options: Options, received: Response | None = None
     ) -> None:
-        self._weighting, self._y = weighting, weighting.sample.outcome(y)
-        self._first_stage = None
-        if received is not None:
-            taken = weighting.in_memory("A complier effect").sample.outcome(received)
-            self._first_stage = Estimate.of(weighting, taken, options, describe("treatment", received))
-            self._y = without_dropout(weighting, self._y, taken, options) if imputes else self._y
-        self._estimate = Estimate.of(weighting, self._y, options, describe("outcome", y))
+        self._weighting, self._response = weighting, response
+        self._first_stage = received and received.estimate(weighting, options)
+        self._estimate = response.estimate(weighting, options)
 
     @cached_property
     def value(self) -> float:
@@ -75,7 +72,9 @@ class Analysis:
     @property
     def unadjusted(self) -> float:
         """The same contrast with no balancing."""
-        return self._estimate.unadjusted / (self._first_stage.unadjusted if self._first_stage else 1.0)
+        return self._response.unadjusted(self._estimate) / (
+            self._first_stage.unadjusted if self._first_stage else 1.0
+        )
 
     @property
     def null(self) -> float:
@@ -130,7 +129,9 @@ class Analysis:
         >>> len(analysis.by(X[:, 1], bins=2))
         2
         """
-        return subgroup_effects(self._weighting, self._y, self._plain("effects by subgroup"), groups, bins)
+        return subgroup_effects(
+            self._weighting, self._response, self._plain("effects by subgroup"), groups, bins
+        )
 
     def comparing(self, treatment_value: Hashable, control_value: Hashable) -> "Analysis":
         """Compare two other treatments, under the same weights and outcome model.
@@ -161,7 +162,9 @@ class Analysis:
             raise ValueError(f"The {self._weighting.estimand.name} compares no two treatments.")
         other = copy.copy(self)
         vars(other).pop("value", None)
-        other._estimate = self._plain("other contrast").comparing(treatment_value, control_value)
+        other._estimate = self._response.comparing(
+            self._plain("other contrast"), treatment_value, control_value
+        )
         return other
 
     def scores(self, X: Any = None, t: Any = None, y: Any = None) -> pd.DataFrame:
@@ -267,6 +270,8 @@ class Analysis:
     def _mean(self, purpose: str) -> Estimate:
         if self._estimate.options.scale != "difference":
             raise ValueError(f"A ratio has no {purpose}. Use the difference.")
+        if not isinstance(self._response, Measured):
+            raise ValueError(f"Only a difference in mean outcomes has a {purpose}.")
         return self._plain(purpose)
 
     def __getstate__(self) -> dict[str, Any]:

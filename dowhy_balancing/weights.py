@@ -14,17 +14,19 @@ from sklearn.utils.validation import check_is_fitted
 from ._types import Array
 from .analysis import Analysis
 from .data import TreatedSample, read_sample
+from .data.events import read_follow_up
 from .data.frames import as_pandas, is_dask
 from .data.learners import note_features
 from .data.partitioned import read_partitioned
-from .data.vectors import columns_of, describe, refuse_gaps
+from .data.vectors import column_or_values, columns_of, describe, refuse_gaps
 from .diagnostics.diagnosed import Diagnosed
 from .diagnostics.report import details, dual_table, findings, of_whom, title
 from .diagnostics.result import effect_of
-from .errors import RELAXED, BalanceWarning
+from .errors import RELAXED, BalanceWarning, check_names
 from .estimands import Estimand, resolve_target
 from .estimation.estimate import Estimate
-from .estimation.options import Options
+from .estimation.options import NAMES, RESAMPLING, Options
+from .estimation.response import Measured
 from .features.block import PerFeature
 from .inference.effect import Effect
 from .inference.effects import Effects
@@ -32,6 +34,10 @@ from .inference.summary import Summary
 from .methods import Recipe, resolve_method
 from .solver import Dispersion
 from .studies.arms import pairwise
+from .studies.instruments import without_dropout
+from .studies.rates import Rate, check_exposure
+from .studies.regression import Formula, check_family, regression
+from .survival import Survival
 from .weighting.fitting import fit_weights
 from .weighting.lazy import check_lazy
 from .weighting.missing import REMEDY, for_outcomes
@@ -302,6 +308,8 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         cluster: Any = None,
         variance: str = "auto",
         *,
+        strata: Any = None,
+        exposure: Any = None,
         scale: str = "difference",
         scope: str = "population",
         folds: Any = 5,
@@ -325,8 +333,15 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         variance
             "auto" corrects for a small effective sample and for remaining imbalance. "sandwich" is
             plain M-estimation. "bootstrap" refits the weights on resamples.
+        strata
+            Each row's stratum in a survey's design. Clusters are nested in strata, so their labels
+            may repeat from one to the next.
+        exposure
+            Each row's person-time, visits or other denominator. Each arm then has a rate: its total
+            outcome over its total exposure.
         scale
-            "difference", "risk_ratio" or "odds_ratio".
+            "difference", "risk_ratio" or "odds_ratio". With an exposure, "difference" or
+            "rate_ratio".
         scope
             Whose effect the interval covers: that of the "population" that the rows come from, or
             that of the "sample" at hand, given its covariates.
@@ -365,6 +380,7 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         options = {
             "outcome_model": outcome_model,
             "cluster": cluster,
+            "strata": strata,
             "variance": variance,
             "scale": scale,
             "scope": scope,
@@ -378,15 +394,19 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         y = y if is_dask(y) else as_pandas(y)
         if np.ndim(y) == 2 and np.shape(y)[1] > 1:
             effects = {
-                name: self.analyse(each, **options).effect for name, each in columns_of(y, "outcome").items()
+                name: self.analyse(each, exposure=exposure, **options).effect
+                for name, each in columns_of(y, "outcome").items()
             }
             return Effects(max((each.title for each in effects.values()), key=len), ["outcome"], effects)
         check_is_fitted(self, "weights_")
-        return self.analyse(y, **options).effect if None in self._weightings else self._curve(y, options)
+        if None not in self._weightings and exposure is None:
+            return self._curve(y, options)
+        return self.analyse(y, exposure=exposure, **options).effect
 
     def _prepared(self, options: dict[str, Any], **outcomes: Any) -> tuple["BalancingWeights", Options]:
+        self._sample.check_rows(**outcomes)
         fit = self._complete(*outcomes.values())
-        fit._sample.check_rows(**outcomes, cluster=options.get("cluster"))
+        fit._sample.check_rows(**outcomes, cluster=options.get("cluster"), stratum=options.get("strata"))
         return fit, Options.of(fit._sample, options)
 
     def _curve(self, y: Any, given: dict[str, Any]) -> Effects:
@@ -397,7 +417,7 @@ class BalancingWeights(Diagnosed, BaseEstimator):
             curve[dose] = effect_of(estimate)
         return Effects("Dose-response curve" + of_whom(weighting), ["dose"], curve)
 
-    def analyse(self, y: Any, received: Any = None, **options: Any) -> Analysis:
+    def analyse(self, y: Any, received: Any = None, *, exposure: Any = None, **options: Any) -> Analysis:
         """Pair one outcome with these weights, leaving the interval until it is asked for.
 
         Parameters
@@ -407,6 +427,8 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         received
             The treatment that each row took, if the weights were fitted with an instrument as `t`.
             The analysis is then of the effect on compliers.
+        exposure
+            As in `effect`.
         **options
             The keywords of `effect`.
 
@@ -428,12 +450,32 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         (2, 3)
         """
         check_is_fitted(self, "weights_")
-        outcomes = {"outcome": y} if received is None else {"outcome": y, "treatment": received}
-        self._sample.check_rows(**outcomes)
+        if received is not None:
+            if exposure is not None:
+                raise ValueError("A complier effect takes no exposure.")
+            return self._for_compliers(y, received, options)
+        fit, read = self._prepared(options, outcome=y, **({} if exposure is None else {"exposure": exposure}))
+        weighting, outcome, subject = fit._weighting(), fit._sample.outcome(y), describe("outcome", y)
+        if exposure is None:
+            return Analysis(weighting, Measured(outcome, subject), read)
+        amounts, other = fit._sample.measured(exposure, "exposure"), describe("exposure", exposure)
+        check_exposure(amounts, outcome, other)
+        return Analysis(weighting, Rate(outcome, amounts, f"{subject} or t{other[1:]}"), read)
+
+    def _for_compliers(self, y: Any, received: Any, options: dict[str, Any]) -> Analysis:
+        self._sample.check_rows(outcome=y, treatment=received)
         # Dropout may depend on the treatment received, which the instrument's weights must not balance.
-        imputes = received is not None and self._asked.missing == "reweight"
-        fit, read = self._prepared(options, **({"treatment": received} if imputes else outcomes))
-        return Analysis(fit._weighting(), y, read, received, imputes)
+        imputes = self._asked.missing == "reweight"
+        fit, read = self._prepared(options, **({} if imputes else {"outcome": y}), treatment=received)
+        weighting = fit._single("A complier effect")
+        outcome, taken = map(fit._sample.outcome, (y, received))
+        outcome = without_dropout(weighting, outcome, taken, read) if imputes else outcome
+        return Analysis(
+            weighting,
+            Measured(outcome, describe("outcome", y)),
+            read,
+            Measured(taken, describe("treatment", received)),
+        )
 
     def effect_by(self, y: Any, by: Any, bins: int = 5, **options: Any) -> Effects:
         """Estimate the effect within each subgroup, with weights fitted afresh in each.
@@ -538,6 +580,136 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         if not (weighting.compares and weighting.by_arm):
             raise ValueError(f"The {weighting.estimand.name} of this treatment has no arms to compare.")
         return pairwise(self.analyse(y, **options).effect.arms, scale)
+
+    def regression(
+        self,
+        formula: str,
+        data: Any,
+        family: str = "gaussian",
+        *,
+        exposure: Any = None,
+        exponentiate: bool = False,
+        cluster: Any = None,
+        strata: Any = None,
+        variance: str = "auto",
+        **resampling: Any,
+    ) -> Effects:
+        """Fit a generalised linear model under the weights, with errors that allow for them.
+
+        Each arm's weights add up to the size of the target.
+
+        Parameters
+        ----------
+        formula
+            In formulaic's notation, such as ``"y ~ t * sex + age"``.
+        data
+            A frame with the formula's variables, for the rows of the fit.
+        family
+            "gaussian", "binomial" or "poisson", each with its canonical link.
+        exposure
+            For "poisson", each row's person-time, or the name of that column.
+        exponentiate
+            Whether to report odds ratios or rate ratios, in place of their logarithms.
+        cluster, strata, variance
+            As in `effect`. The first two may also name a column.
+        **resampling
+            `draws`, `folds`, `random_state` and `n_jobs`, as in `effect`.
+
+        Returns
+        -------
+        Effects
+            By term.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import pandas as pd
+        >>> from dowhy_balancing import BalancingWeights
+        >>> rng = np.random.default_rng(0)
+        >>> data = pd.DataFrame({"age": rng.normal(size=400), "t": rng.integers(2, size=400)})
+        >>> data["y"] = 2 * data["t"] + data["age"] + rng.normal(size=400)
+        >>> fit = BalancingWeights("entropy").fit(data[["age"]], data["t"])
+        >>> round(fit.regression("y ~ t * age", data)["t"].value)
+        2
+        """
+        sample = self._single("A regression").sample
+        check_family(family, exposure is not None, exponentiate)
+        check_names("keyword", resampling, RESAMPLING)
+        table = sample.own_table(data)
+        exposure, cluster, strata = (
+            column_or_values(data, each, role)
+            for each, role in ((exposure, "exposure"), (cluster, "cluster"), (strata, "stratum"))
+        )
+        read = Formula.read(
+            formula, table, None if exposure is None else sample.measured(exposure, "exposure")
+        )
+        given = {"cluster": cluster, "strata": strata, "variance": variance, **resampling}
+        fit, options = self._prepared(given, outcome=sample.expand(read.y, "outcome"))
+        if len(fit._sample) < len(sample):
+            read = read.take(
+                np.asarray(fit._sample.kept)[slice(None) if sample.kept is None else sample.kept]
+            )
+        return regression(fit._weighting(), read, family, exponentiate, options)
+
+    def survival(
+        self,
+        time: Any,
+        event: Any,
+        censoring: str = "auto",
+        *,
+        censored: Any = None,
+        cluster: Any = None,
+        strata: Any = None,
+        variance: str = "auto",
+        **options: Any,
+    ) -> Survival:
+        """Pair these weights with a time to an event, which may be censored.
+
+        Parameters
+        ----------
+        time
+            How long each row was followed, as numbers or as timedeltas, which count in days.
+        event
+            How that ended: 1 or True for the event, and 0 or False for censoring. Other codes or
+            labels are competing causes.
+        censoring
+            "auto" lets censoring depend on the covariates and the arm. "independent" lets it depend
+            on the arm alone, which gives the weighted Kaplan–Meier estimate.
+        censored
+            The value of `event` that means censored, or a list of them. It is needed where that is
+            not plain, as in R's coding of 1 and 2.
+        cluster, strata, variance
+            As in `effect`.
+        **options
+            `outcome_model`, and the keywords of `effect` that come after `scale`.
+
+        Returns
+        -------
+        Survival
+            With `risk`, `rmst`, `hazard_ratio` and `curves`.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import BalancingWeights
+        >>> rng = np.random.default_rng(0)
+        >>> X, t = rng.normal(size=(900, 2)), rng.integers(2, size=900)
+        >>> death, dropout = rng.exponential(1 + t), rng.exponential(3, 900)
+        >>> fit = BalancingWeights("entropy").fit(X, t)
+        >>> study = fit.survival(np.minimum(death, dropout), death < dropout)
+        >>> round(study.hazard_ratio().value, 1)
+        0.5
+        """
+        sample = self._single("A survival analysis").sample
+        check_names("censoring", [censoring], ("auto", "independent"))
+        check_names("keyword", options, [name for name in NAMES if name != "scale"])
+        sample.check_rows(time=time, event=event)
+        codes = sample.expand(read_follow_up(sample, time, event, censored).codes, "event")
+        given = {"cluster": cluster, "strata": strata, "variance": variance, **options}
+        fit, read = self._prepared(given, time=time, event=codes)
+        return Survival(
+            fit._weighting(), read_follow_up(fit._sample, time, event, censored), censoring == "auto", read
+        )
 
     def summary(self) -> Summary:
         """Report the effective sample sizes and the worst imbalance.

@@ -11,7 +11,12 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 #: What each example must print.
-EXAMPLES = {"lalonde.py": "Balancing weights", "nhefs.py": "Robustness value", "econml_401k.py": "RieszDML"}
+EXAMPLES = {
+    "lalonde.py": "Balancing weights",
+    "nhefs.py": "Robustness value",
+    "econml_401k.py": "RieszDML",
+    "rotterdam.py": "as a hazard ratio",
+}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -31,9 +31,11 @@ class Clusters:
     codes: Array
     labels: pd.Index
     subject: str
+    #: In a stratified design, the stratum of each label. They are the whole design's, even in a subgroup.
+    strata: pd.Index | None = None
 
     @classmethod
-    def of(cls, vector: Any) -> "Clusters":
+    def of(cls, vector: Any, role: str = "cluster") -> "Clusters":
         if vector.dtype.kind in "biuf":
             codes, labels = pd.factorize(vector, sort=True)
         else:
@@ -42,11 +44,17 @@ class Clusters:
             numbers = pd.to_numeric(pd.Series(labels, dtype=object).map(str), errors="coerce")
             if numbers.notna().all() and numbers.is_unique:  # Another table may hold these codes as numbers.
                 labels = numbers.tolist()
-        return cls(codes, pd.Index(labels, tupleize_cols=False), describe("cluster", vector))
+        return cls(codes, pd.Index(labels, tupleize_cols=False), describe(role, vector))
 
     @cached_property
     def count(self) -> int:
         return int(np.count_nonzero(totals(self.codes)))
+
+    @property
+    def dof(self) -> int:
+        """Clusters less strata, among those that have rows (Korn and Graubard, 1999)."""
+        strata = 1 if self.strata is None else self.strata[np.flatnonzero(totals(self.codes))].nunique()
+        return max(self.count - strata, 1)
 
     def take(self, rows: Array) -> "Clusters":
         return replace(self, codes=self.codes[rows])

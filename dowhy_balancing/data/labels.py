@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Hashable
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,15 @@ def key_of(label: Hashable) -> Hashable:
         return label.item() if isinstance(label, np.number | np.bool_) else label
     text = " ".join(unicodedata.normalize("NFC", label).split()).casefold()
     return _TRUTH.get(text, text)
+
+
+def level_key(level: Hashable) -> Hashable:
+    """The same, where a code is one level as text and as a number, and a gap is the level "missing"."""
+    key: Any = "missing" if pd.isna(level) is True else key_of(level)
+    try:
+        return float(key)
+    except (TypeError, ValueError):
+        return key
 
 
 def looks_like_number(label: Hashable) -> bool:

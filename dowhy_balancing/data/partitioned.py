@@ -21,7 +21,7 @@ from .leakage import refuse_among_covariates
 from .sample import TreatedSample
 from .schema import Labels, count_labels, covariates_from, digest, pooled_labels
 from .treatment import Treatment, read_treatment
-from .vectors import describe, numbers_of
+from .vectors import describe
 
 #: The most clusters. The client holds a few numbers for each.
 MAX_CLUSTERS = 5_000_000
@@ -59,10 +59,13 @@ class PartitionedSample(TreatedSample):
         return PartitionedArray(located, self.positions, method, self.local, parts, *options, keep=True)
 
     def outcome(self, y: Any) -> Array:
-        values = self._each(_outcome, y, "outcome")
+        values = self.measured(y, "outcome")
         values.sum()  # Bad values are refused now.
         refuse_among_covariates("outcome", y, values, self.covariates)
         return values
+
+    def measured(self, values: Any, role: str) -> Array:
+        return self._each(TreatedSample.measured, values, role, role)
 
     def numbers(self, values: Any, role: str, subject: str) -> Array:
         return self._each(TreatedSample.numbers, values, role, role, subject)
@@ -70,10 +73,10 @@ class PartitionedSample(TreatedSample):
     def without(self, gaps: Array, outcomes: Sequence[Any]) -> Any:
         return self.reread(tuple(outcomes))
 
-    def clusters(self, cluster: Any) -> Clusters:
-        vector = self._each(TreatedSample.own_rows, cluster, "cluster", "cluster")
+    def clusters(self, cluster: Any, role: str = "cluster") -> Clusters:
+        vector = self._each(TreatedSample.own_rows, cluster, role, role)
         labels = Partitioned(count_labels, vector).reduce(_pooled_clusters).values
-        found = Clusters.of(labels)
+        found = Clusters.of(labels, role)
         codes: Any = PartitionedArray(_coded, pd.Index(labels), found.codes, vector, keep=True)
         return replace(found, codes=codes)
 
@@ -147,11 +150,6 @@ def read_partitioned(
         reread=partial(read_partitioned, *settings),
     )
     return sample.checked() if weighted else sample
-
-
-def _outcome(local: TreatedSample, y: Any) -> Array:
-    vector = local.own_rows(y, "outcome")
-    return numbers_of(vector, describe("outcome", vector))
 
 
 def _select(parts: tuple[Any, ...], weighted: bool, missing: str | None) -> Selection:

@@ -13,12 +13,13 @@ from .._types import Array
 from ..errors import DataError
 from ..partitions import numbered
 from .covariates import Covariates
+from .frames import as_pandas
 from .gaps import Gaps
 from .identity import Clusters, Rows
 from .leakage import refuse_among_covariates
 from .moments import Moments, Reader, measure, measure_sparse
 from .treatment import Treatment
-from .vectors import aligned, common_index, describe, numbers_of, read_weights, refuse_gaps
+from .vectors import aligned, columns_of, common_index, describe, numbers_of, read_weights, refuse_gaps
 
 NO_TREATMENT, NO_OUTCOME = "with no treatment", "with no outcome"
 #: One row with more than this share of an arm's sampling weight leaves the others no say.
@@ -132,7 +133,7 @@ class Sample:
 
     def lacking(self, *outcomes: Any) -> Array:
         """Which rows lack any of `outcomes`."""
-        return reduce(or_, (np.isnan(self.outcome(y)) for y in outcomes))
+        return reduce(or_, (np.isnan(self.measured(y, "outcome")) for y in outcomes))
 
     def without(self: S, gaps: Array, outcomes: Sequence[Any]) -> S:
         """The same analysis, without the rows in `gaps`, which lack one of `outcomes`."""
@@ -173,12 +174,30 @@ class Sample:
         vector = aligned(values, role, len(self if self.kept is None else self.kept), self.index)
         return vector if self.kept is None else vector[self.kept]
 
+    def own_table(self, data: Any) -> pd.DataFrame:
+        """The same for a frame."""
+        table = as_pandas(data)
+        if not isinstance(table, pd.DataFrame):
+            raise DataError("data must be a frame with named columns, and a row for each row of the fit.")
+        columns_of(table, "column")
+        positions = np.arange(len(table))
+        return table.iloc[
+            np.asarray(
+                self.own_rows(pd.Series(positions, table.index) if table is data else positions, "frame")
+            )
+        ]
+
     def outcome(self, y: Any) -> Array:
         """The outcome as floats, with NaN for a gap, from one value for each of the caller's rows."""
         vector = self.own_rows(y, "outcome")
         values = numbers_of(vector, describe("outcome", vector))
         refuse_among_covariates("outcome", vector, values, self.covariates)
         return values
+
+    def measured(self, values: Any, role: str) -> Array:
+        """The same for a number that goes with the outcome, and may also be a covariate."""
+        vector = self.own_rows(values, role)
+        return numbers_of(vector, describe(role, vector))
 
     def whole_outcome(self, y: Any) -> Array:
         """The same, for a use that has no way round a gap."""
@@ -193,9 +212,9 @@ class Sample:
         refuse_gaps(np.isnan(numbers), subject, "Give those rows a weight, or zero.")
         return numbers
 
-    def clusters(self, cluster: Any) -> Clusters:
+    def clusters(self, cluster: Any, role: str = "cluster") -> Clusters:
         """From a label for each of the caller's rows."""
-        return Clusters.of(self.own_rows(cluster, "cluster"))
+        return Clusters.of(self.own_rows(cluster, role), role)
 
     def check_clusters(self, clusters: Clusters) -> None:
         refuse_gaps(clusters.codes < 0, clusters.subject, "Give those rows a cluster, or drop them.")

@@ -18,6 +18,8 @@ from .vectors import numbers_of
 #: A numeric treatment with more values than this is taken to be continuous.
 MAX_INFERRED_ARMS = 10
 KINDS = ("auto", "discrete", "continuous")
+#: The kind of a placeholder that puts every row in one arm.
+UNTREATED: Any = object()
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ class Treatment:
         return self.compared[1]
 
     def describe(self, arm: int) -> str:
-        if self.doses is not None:
+        if self.doses is not None or self.labels == (0,):
             return "observed"
         named = {self._find(self.treatment_value), self._find(self.control_value)}
         if len(self.labels) == 2 and named == {0, 1}:
@@ -130,6 +132,8 @@ def read_treatment(
     vector: pd.Series | Array, subject: str, treatment_value: Hashable, control_value: Hashable, kind: str
 ) -> Treatment:
     """Read a treatment that has no gaps."""
+    if kind is UNTREATED:
+        return Treatment(subject, np.zeros(len(vector), dtype=np.int8), (0,))
     if kind not in KINDS:
         raise ValueError(unknown_name("treatment_type", kind, KINDS))
     found = None if kind == "continuous" else _arms_of(vector, kind == "discrete")

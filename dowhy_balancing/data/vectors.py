@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._types import Array
-from ..errors import DataError, listing
+from ..errors import DataError, listing, unknown_name
 from .columns import as_numbers
 from .frames import as_pandas
 from .labels import group_labels, key_of
@@ -90,6 +90,15 @@ def columns_of(table: Any, role: str) -> dict[Hashable, Any]:
         repeated = listing(map(repr, table.columns[table.columns.duplicated()].unique()))
         raise DataError(f"More than one {role} is named {repeated}. Give each column its own name.")
     return dict(table.items())
+
+
+def column_or_values(table: Any, given: Any, role: str) -> Any:
+    """`given`, or the column of `table` that it names."""
+    if not np.isscalar(given):
+        return given
+    if given not in list(table.columns):
+        raise DataError(unknown_name(f"{role} column", given, table.columns))
+    return table[given]
 
 
 def numbers_of(vector: pd.Series | Array, subject: str) -> Array:

@@ -81,7 +81,7 @@ def run_balance_test(estimate: Estimate, features: Any) -> BalanceTest:
     gaps, influence = np.zeros((2, probes.width)), np.zeros((len(weighting.sample), probes.width))
     arms = [arm for arm in weighting.reweighted if arm.coefficient]
     dof = min(_add_arm(weighting, arm, partial(probe, arm), gaps, influence) for arm in arms)
-    dof = min(dof, clusters.count - 1) if clusters else dof
+    dof = min(dof, clusters.dof) if clusters else dof
 
     covariance = products(list(influence.T), estimate.options.codes)
     spread = np.sqrt(covariance.diagonal())

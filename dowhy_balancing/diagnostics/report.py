@@ -14,8 +14,8 @@ def of_whom(weighting: Weighting) -> str:
     return " among complete rows" * weighting.sample.is_incomplete
 
 
-def title(weighting: Weighting, augmented: bool = False) -> str:
-    name = weighting.estimand.name + of_whom(weighting)
+def title(weighting: Weighting, augmented: bool = False, on: str = "") -> str:
+    name = weighting.estimand.name + on + of_whom(weighting)
     kind = "augmented balancing" if augmented else "balancing weights"
     return f"{name[0].upper()}{name[1:]} by {kind} (method={weighting.recipe.name!r})"
 
@@ -24,7 +24,9 @@ def details(weighting: Weighting) -> dict[str, str]:
     """The lines of a summary that describe the weights."""
     sample, treatment = weighting.sample, weighting.sample.treatment
     lines, is_normalised = {"Treatment": treatment.kind}, weighting.arms[0].is_normalised
-    if weighting.compares:
+    if weighting.compares and (
+        not weighting.by_arm or [arm.coefficient for arm in weighting.used] == [1, -1]
+    ):
         high, low = treatment.treatment_value, treatment.control_value
         if treatment.doses is None:
             high, low = (treatment.labels[each.arm or 0] for each in weighting.used)

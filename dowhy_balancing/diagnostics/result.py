@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..estimation.estimate import Estimate
+from ..estimation.linearised import Linearised
 from ..inference.arithmetic import Ratio
 from ..inference.effect import Effect
 from ..inference.effects import Effects
@@ -18,8 +19,13 @@ from .robustness import Robustness
 def effect_of(estimate: Estimate) -> Effect:
     options, relaxed = estimate.options, estimate.by_arm[1]
     lines, heading = details(estimate.weighting), heading_of(estimate)
+    if isinstance(estimate, Linearised):
+        lines |= estimate.statistic.details
     if options.cluster is not None:
-        lines["Clusters"] = f"{options.cluster.count:,}"
+        strata = options.cluster.strata
+        lines["Clusters"] = f"{options.cluster.count:,}" + (
+            "" if strata is None else f" in {strata.nunique():,} strata"
+        )
     if options.variance == "bootstrap":
         lines["Bootstrap"] = f"{options.draws:,} draws" + f", of which {relaxed:,} had to be relaxed" * bool(
             relaxed
@@ -36,28 +42,39 @@ def effect_of(estimate: Estimate) -> Effect:
 
 
 def _bounds(estimate: Estimate, coefficients: list[float]) -> tuple[float, float]:
-    """Of a combination of the arms' means, where those are risks. The sandwich knows nothing of them."""
-    if not (estimate.is_risk and estimate.weighting.by_arm) or estimate.options.variance == "sandwich":
+    """Of a combination of the arms' parameters, such as risks. The sandwich knows nothing of them."""
+    if not estimate.has_arms or estimate.options.variance == "sandwich":
         return Effect.bounds
-    return float(np.minimum(coefficients, 0).sum()), float(np.maximum(coefficients, 0).sum())
+    low, high = np.sort(np.outer(coefficients, estimate.limits)).sum(axis=0)
+    return float(low), float(high)
+
+
+def _title(estimate: Estimate) -> str:
+    on = f" on the {estimate.name[0].lower()}{estimate.name[1:]}" if isinstance(estimate, Linearised) else ""
+    return title(estimate.weighting, estimate.model is not None, on)
 
 
 def heading_of(estimate: Estimate) -> str:
-    scale = {"difference": "", "risk_ratio": ", as a risk ratio", "odds_ratio": ", as an odds ratio"}
-    return title(estimate.weighting, estimate.model is not None) + scale[estimate.options.scale]
+    scale = estimate.options.scale.replace("_", " ")
+    heading = _title(estimate)
+    return heading if scale == "difference" else f"{heading}, as {'an' if scale[0] == 'o' else 'a'} {scale}"
 
 
 @dataclass(frozen=True)
 class EffectSource(Robustness):
     @property
     def has_arms(self) -> bool:
-        return self.estimate.weighting.by_arm
+        return self.estimate.has_arms
 
     def findings(self) -> dict[str, str]:
         return findings(self.estimate.weighting)
 
     def arms(self) -> Effects:
         estimate, weighting, sample = self.estimate, self.estimate.weighting, self.estimate.weighting.sample
+        if weighting.by_arm and not self.has_arms:
+            raise ValueError(
+                "This estimate belongs to the arms together, and none of them has one of its own."
+            )
         if not self.has_arms:
             raise ValueError(
                 f"The {weighting.estimand.name} here has one set of weights for all the rows, and no arms."
@@ -74,17 +91,15 @@ class EffectSource(Robustness):
             (weighting.used, estimate.by_arm[0]),
             *([(others, estimate.solved(others)[0])] if others else []),
         ]:
-            results.update({labels[arm.arm or 0]: self._arm(arm, found[at]) for at, arm in enumerate(arms)})
-        return Effects(f"{title(weighting, estimate.model is not None)}, by arm", ["arm"], results)
+            results.update({labels[arm.arm or 0]: self.of_arm(arm, found[at]) for at, arm in enumerate(arms)})
+        return Effects(f"{_title(estimate)}, by arm", ["arm"], results)
 
-    def _arm(self, arm: Weights, found: Estimates) -> Effect:
-        weighting, y = self.estimate.weighting, self.estimate.outcome
-        is_risk = self.estimate.is_risk
-        name = "Risk" if is_risk else f"{weighting.statistic.capitalize()} outcome"
+    def of_arm(self, arm: Weights, found: Estimates) -> Effect:
+        weighting, name = self.estimate.weighting, self.estimate.name
         whom = "" if arm.coefficient_influence is None else ", for those assigned to it"
         effect = Effect(found, f"{name} under {weighting.sample.treatment.labels[arm.arm or 0]!r}{whom}")
         effect.is_level, effect.bounds = True, _bounds(self.estimate, [1.0])
-        if is_risk:
-            effect.events = int(np.count_nonzero(y[arm.rows]))
+        effect.events = self.estimate.events(arm)
+        if effect.events is not None:
             effect.details["Events"] = f"{effect.events:,} in {len(arm.rows):,} rows"
         return effect

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..errors import RELAXED, BalanceWarning, unknown_name
 from ..estimation.estimate import Estimate
+from ..estimation.linearised import Linearised
 from ..estimation.scores import sensitivity_of
 from ..features import as_blocks
 from ..features.basis import Basis
@@ -89,9 +90,15 @@ class Robustness(Diagnosed):
         estimate = self.estimate
         self._single("An E-value")
         scale, y = estimate.options.scale, estimate.outcome[estimate.weighting.sample.respondents()]
-        if scale == "risk_ratio":
+        if scale in ("risk_ratio", "rate_ratio"):
             return value
-        if [arm.coefficient for arm in estimate.weighting.used] == [1.0, -1.0] and np.isin(y, (0, 1)).all():
+        if scale == "hazard_ratio":  # The form for a common outcome, which is the more cautious.
+            return float((1 - 0.5 ** np.sqrt(value)) / (1 - 0.5 ** np.sqrt(1 / value)))
+        if isinstance(estimate, Linearised) and not estimate.is_risk:
+            raise ValueError("This difference has no E-value. Use a risk, a rate ratio or a hazard ratio.")
+        if [arm.coefficient for arm in estimate.weighting.used] == [1.0, -1.0] and (
+            estimate.is_risk or np.isin(y, (0, 1)).all()
+        ):
             control = estimate.theta[1]
             if scale == "odds_ratio":
                 return value / (1 - control + control * value)

@@ -26,6 +26,7 @@ class Answer:
     #: An `Analysis`, or anything with its `value`, `unadjusted`, `null` and `effect`.
     analysis: Any
     scale: str = "difference"
+    survival: Any = None
     #: Holds the subgroup effects, or None, once they have been asked for.
     subgroups: tuple[Effects | None] | None = None
     bootstrap: Any = None
@@ -58,6 +59,11 @@ class BalancingEstimate(CausalEstimate):
     @property
     def effect(self) -> Effect:
         return self.estimator._answer.effect
+
+    @property
+    def survival(self) -> Any:
+        """For a time to an event, the `Survival` that has its curves and its other estimates."""
+        return self.estimator._answer.survival
 
     @property
     def subgroup_effects(self) -> Effects | None:
@@ -94,7 +100,12 @@ class BalancingEstimate(CausalEstimate):
         """DoWhy's sentence calls every estimate an increase in the mean outcome, which only some are."""
         answer = self.estimator._answer
         target = resolve_target(answer.question.target)
-        is_plain = target == ATE() and not answer.is_ratio and "complete rows" not in answer.effect.title
+        is_plain = (
+            _is_mean(answer)
+            and target == ATE()
+            and not answer.is_ratio
+            and "complete rows" not in answer.effect.title
+        )
         for name in parse_state(method_name or self.estimator.interpret_method):
             if name != "textual_effect_interpreter" or (
                 is_plain and self.target_estimand.identifier_method != "iv"
@@ -104,8 +115,14 @@ class BalancingEstimate(CausalEstimate):
                 print(_sentence(answer, target.compares))
 
 
+def _is_mean(answer: Answer) -> bool:
+    return not answer.question.per_row.keys() & {"event", "exposure"}
+
+
 def _sentence(answer: Answer, is_contrast: bool) -> str:
     effect, question = answer.effect, answer.question
+    if not _is_mean(answer):
+        return f"{effect.title}: {effect.value:.4g}, where no effect is {answer.null():.4g}."
     outcome, change = question.outcome.name, f"Changing the treatment [{question.treatment.name}]"
     if answer.is_ratio:
         risk = "odds" if answer.scale == "odds_ratio" else "expected value"

@@ -33,7 +33,7 @@ _DOWHY_OPTIONS = (
     "num_quantiles_to_discretize_cont_cols",
 )
 _KEEP: Any = object()
-_PER_ROW = ("sample_weight", "base_weight", "cluster")
+_PER_ROW = ("sample_weight", "base_weight", "cluster", "strata", "exposure", "event")
 
 placebo.install()
 

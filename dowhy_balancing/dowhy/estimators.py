@@ -19,8 +19,9 @@ from .question import Question
 from .rows import column_of
 
 _WEIGHT_OPTIONS = tuple(BalancingWeights().get_params())
-_COLUMN_OPTIONS = ("sample_weight", "base_weight", "cluster")
-_EFFECT_OPTIONS = tuple(name for name in NAMES if name != "cluster")
+_COLUMN_OPTIONS = ("sample_weight", "base_weight", "cluster", "strata", "exposure", "event")
+_EFFECT_OPTIONS = tuple(name for name in NAMES if name not in _COLUMN_OPTIONS)
+_SURVIVAL_OPTIONS = ("horizon", "cause", "censoring", "censored")
 
 
 class BalancingWeightsEstimator(PluginEstimator):
@@ -55,7 +56,12 @@ class BalancingWeightsEstimator(PluginEstimator):
     2
     """
 
-    OPTIONS: ClassVar[tuple[str, ...]] = (*_WEIGHT_OPTIONS, *_COLUMN_OPTIONS, *_EFFECT_OPTIONS)
+    OPTIONS: ClassVar[tuple[str, ...]] = (
+        *_WEIGHT_OPTIONS,
+        *_COLUMN_OPTIONS,
+        *_EFFECT_OPTIONS,
+        *_SURVIVAL_OPTIONS,
+    )
 
     def _respond(self, question: Question) -> Answer:
         return self._analysed(question, question.treatment)
@@ -81,16 +87,33 @@ class BalancingWeightsEstimator(PluginEstimator):
             warm_start=self._earlier,
         )
         options = self._effect_options(question)
-        return Answer(
-            question, model, model.analyse(y, received, **options), options.get("scale", "difference")
-        )
+        return Answer(question, model, *self._studied(model, y, received, options))
+
+    def _studied(
+        self, model: BalancingWeights, y: pd.Series, received: Any, options: dict[str, Any]
+    ) -> tuple[Any, str, Any]:
+        """The analysis, its scale, and any `Survival`."""
+        scale = options.get("scale", "difference")
+        if "event" not in options:
+            for name in options.keys() & _SURVIVAL_OPTIONS or {scale} & {"rmst", "hazard_ratio"}:
+                raise ValueError(
+                    f"{name} is for a time to an event. Name the column that says how each time "
+                    "ended, with event=."
+                )
+            return model.analyse(y, received, **options), scale, None
+        if received is not None or "exposure" in options:
+            raise ValueError("A time to an event takes neither an instrument nor an exposure.")
+        asked = {name: options.pop(name) for name in ("horizon", "cause", "scale") if name in options}
+        study = model.survival(y, **options)
+        return study.analyse(**asked), "difference" if scale == "rmst" else scale, study
 
     def _effect_options(self, question: Question) -> dict[str, Any]:
-        options = {**self._settings(_EFFECT_OPTIONS), "cluster": question.per_row.get("cluster")}
+        options = self._settings((*_EFFECT_OPTIONS, *_SURVIVAL_OPTIONS))
+        options |= {name: question.per_row[name] for name in _COLUMN_OPTIONS[2:] if name in question.per_row}
         if self._is_refit and question.outcome.name == "dummy_outcome":
-            options.pop(
-                "scale", None
-            )  # The refuter's outcome has any sign, and its true effect is a difference.
+            # The refuter's outcome has any sign, and its true effect is a difference in means.
+            for name in ("scale", "exposure", "event", *_SURVIVAL_OPTIONS):
+                options.pop(name, None)
         return options
 
     def _do(self, x: Hashable, data_df: pd.DataFrame | None = None) -> float:

@@ -46,6 +46,8 @@ class Resampling(CausalEstimator, ABC):
         return self._answer
 
     def _generate_bootstrap_estimates(self, data: pd.DataFrame, count: int, fraction: float) -> Any:
+        if "strata" in self._found.question.per_row:
+            raise ValueError('DoWhy\'s bootstrap knows no strata. Use variance="bootstrap" in method_params.')
         draws = self._draws(_resampled(self._found.question, fraction) for _ in range(count))
         return self.BootstrapEstimates(draws, {"num_simulations": count, "sample_size_fraction": fraction})
 
@@ -69,12 +71,12 @@ class Resampling(CausalEstimator, ABC):
         known = answer.bootstrap_null and answer.bootstrap_null.params["num_null_simulations"] == count
         if not known:
             question = answer.question
-            if "cluster" not in question.per_row:
+            if not question.per_row.keys() & {"cluster", "strata"}:
                 draws = self._draws(_shuffled(question) for _ in range(count))
             else:
                 draws = self._generate_bootstrap_estimates(data, count, 1).estimates
                 errors = np.log(draws / value) if answer.is_ratio else draws - value
-                # Few clusters leave the spread itself bias_variance, as a t distribution has it.
+                # Few clusters leave the spread itself uncertain, as a t distribution has it.
                 errors *= stdtrit(answer.effect.dof, 0.975) / stdtrit(np.inf, 0.975)
                 draws = np.exp(errors) if answer.is_ratio else answer.null() + errors
             answer.bootstrap_null = self.BootstrapEstimates(draws, {"num_null_simulations": count})
@@ -110,7 +112,12 @@ def _shuffled(question: Question) -> Question:
     seen, rows = np.flatnonzero(outcome.notna()), np.arange(len(data))
     rows[seen] = resample(seen, replace=False)
     data[outcome.name] = outcome.iloc[rows].set_axis(data.index)
-    return replace(question, data=data)
+    moved = {
+        name: each.iloc[rows].set_axis(data.index)
+        for name, each in question.per_row.items()
+        if name in ("event", "exposure")
+    }
+    return replace(question, data=data, per_row=question.per_row | moved)
 
 
 def _resampled(question: Question, fraction: float) -> Question:

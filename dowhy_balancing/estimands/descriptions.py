@@ -10,7 +10,7 @@ import pandas as pd
 from .._types import Array
 from ..data import TreatedSample
 from ..data.columns import is_two_valued
-from ..data.labels import key_of
+from ..data.labels import level_key
 from ..data.vectors import numbers_of
 from ..errors import DataError, unknown_name
 
@@ -59,17 +59,17 @@ def _shares(
 ) -> Iterator[Description]:
     """Shares are among the rows that have a value, unless "missing" is one of the levels given."""
     codes, labels = pd.factorize(column, sort=True)
-    known = {_key(label): code for code, label in enumerate(labels)}
+    known = {level_key(label): code for code, label in enumerate(labels)}
     if (codes < 0).any():
         known.setdefault("missing", -1)
     shares: dict[Hashable, float] = {}
     for level, value in given.items():
-        if (share := _number(f"{name}_{level}", value)) == 0 and _key(level) not in known:
+        if (share := _number(f"{name}_{level}", value)) == 0 and level_key(level) not in known:
             continue
-        if _key(level) not in known:
+        if level_key(level) not in known:
             raise DataError(unknown_name(f"level of {name!r}:", level, labels))
         shares[level] = share
-    named = {known[_key(level)] for level in shares}
+    named = {known[level_key(level)] for level in shares}
     total, is_whole = sum(shares.values()), named >= set(range(len(labels)))
     # All the levels may come as percentages, and rounded. Some of them must be plain shares.
     adds_up = any(abs(total / whole - 1) <= _ROUNDING * len(shares) + 1e-12 for whole in (1, 100))
@@ -81,19 +81,10 @@ def _shares(
             "those of all the levels add up to one."
         )
     for level, share in shares.items():
-        indicator = np.where((codes < 0) & (-1 not in named), np.nan, codes == known[_key(level)])
+        indicator = np.where((codes < 0) & (-1 not in named), np.nan, codes == known[level_key(level)])
         yield _described(
             sample, f"{name}_{level}", name, indicator, share / (total if is_whole else max(total, 1))
         )
-
-
-def _key(level: Hashable) -> Hashable:
-    """A code is the same level as text and as a number."""
-    key: Any = "missing" if pd.isna(level) is True else key_of(level)
-    try:
-        return float(key)
-    except (TypeError, ValueError):
-        return key
 
 
 def _number(name: Hashable, value: Any) -> float:

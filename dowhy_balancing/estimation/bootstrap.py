@@ -4,6 +4,7 @@ import warnings
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from joblib import delayed
 
 from .._types import Array
@@ -18,6 +19,9 @@ from .moments import Moment
 from .options import Options
 
 _DRAWS_PER_JOB = 20
+#: In strata, draws have this share of the design's variance, so that no cluster's weight is zero (as in Fay's
+#: method).
+_SHARE_OF_VARIANCE = 0.25
 
 
 def bootstrapped(
@@ -33,12 +37,19 @@ def bootstrapped(
         units = np.argsort(canonical_order(weighting.basis.reference, weighting.sample, y))
     seeds = np.random.SeedSequence(options.random_state).spawn(options.draws)
     batches = [seeds[start : start + _DRAWS_PER_JOB] for start in range(0, len(seeds), _DRAWS_PER_JOB)]
-    jobs = [delayed(_draws)(moment, weighting, units, batch) for batch in batches]
+    strata = (
+        None
+        if options.cluster is None or options.cluster.strata is None
+        else pd.factorize(options.cluster.strata)[0]
+    )
+    jobs = [delayed(_draws)(moment, weighting, units, strata, batch) for batch in batches]
     values, relaxed = zip(
         *(draw for batch in in_parallel(jobs, options.n_jobs, "Bootstrap") for draw in batch), strict=True
     )
     drawn = np.atleast_2d(np.cov(np.transpose(values)))
-    if options.cluster is not None:
+    if strata is not None:
+        drawn /= _SHARE_OF_VARIANCE
+    elif options.cluster is not None:
         drawn *= (options.cluster.count + 1) / (
             options.cluster.count - 1
         )  # Dirichlet weights vary too little.
@@ -61,13 +72,26 @@ def _power(matrix: Array, power: float) -> Array:
 
 
 def _draws(
-    moment: Moment, weighting: Weighting, units: Array, seeds: list[np.random.SeedSequence]
+    moment: Moment,
+    weighting: Weighting,
+    units: Array,
+    strata: Array | None,
+    seeds: list[np.random.SeedSequence],
 ) -> list[tuple[Array, bool]]:
     """Any outcome model stays as fitted: the estimate does not depend on it, to first order."""
     found = []
     for seed in seeds:
-        multipliers = np.random.default_rng(seed).exponential(size=units.max() + 1)[units]
+        multipliers = _multipliers(np.random.default_rng(seed), units.max() + 1, strata)[units]
         refit = reweigh(weighting, replace(weighting.sample, weights=weighting.sample.weights * multipliers))
         arms = {arm.arm: arm for arm in refit.arms}
         found.append((moment.solve([arms[arm.arm] for arm in weighting.arms]), refit.relaxed))
     return found
+
+
+def _multipliers(rng: np.random.Generator, count: int, strata: Array | None) -> Array:
+    """Dirichlet weights, within any strata."""
+    if strata is None:
+        return rng.exponential(size=count)
+    sizes = np.bincount(strata)[strata]
+    drawn = rng.gamma(((sizes - 1) / _SHARE_OF_VARIANCE - 1) / sizes)
+    return sizes * drawn / np.bincount(strata, drawn)[strata]

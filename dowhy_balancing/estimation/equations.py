@@ -8,6 +8,7 @@ import numpy as np
 from .._types import Array
 from ..data import Sample
 from ..data.identity import Rows
+from ..data.strata import check_strata
 from ..inference.estimates import Errors, Part
 from ..inference.influence import Influence, products
 from ..partitions import assigned
@@ -71,7 +72,11 @@ def errors_of(
 def influence_on(sample: Sample, columns: Sequence[Array], options: Options) -> Influence:
     """The sandwich has R's factor for G clusters. Otherwise their leverage is already in `columns`."""
     clusters = options.cluster
-    correction = clusters.count / (clusters.count - 1) if clusters and options.variance == "sandwich" else 1.0
+    correction = 1.0
+    if clusters and clusters.strata is not None:
+        check_strata(clusters)  # Each stratum has a factor of its own.
+    elif clusters and options.variance == "sandwich":
+        correction = clusters.count / (clusters.count - 1)
     return Influence(columns, sample.identity, clusters, correction)
 
 
@@ -81,7 +86,10 @@ def _linearised(arm: Weights, score: Score, options: Options) -> Linearisation:
     is_population, nothing = options.scope == "population", np.zeros_like(arm.population.shares)
     if options.variance != "sandwich":
         found = corrected_linearisation(
-            arm, score.values, options.codes, regress=arm.is_reweighted or not is_population
+            arm,
+            score.values,
+            options.codes,
+            regress=score.regress and (arm.is_reweighted or not is_population),
         )
     elif is_population:
         found = arm.linearise(score.values)

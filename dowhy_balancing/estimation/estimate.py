@@ -31,8 +31,17 @@ _ROUNDING = 1e-15
 _INTERVAL_ROWS = 20_000
 
 
+def spare_model(weighting: Weighting, y: Array, options: Options) -> OutcomeModel:
+    """The default model, at the lesser cost that suits one that is not the estimate's own."""
+    if len(weighting.sample) > _INTERVAL_ROWS and not np.ndim(options.folds):
+        options = replace(options, folds=2)
+    return SharedModel(options, weighting.basis.reference, weighting.sample, y, _INTERVAL_ROWS)
+
+
 @dataclass(frozen=True)
 class Estimate:
+    """Of each arm's mean or quantile, or of a slope."""
+
     weighting: Weighting
     #: With no gaps.
     outcome: Array
@@ -51,9 +60,10 @@ class Estimate:
         options: Options,
         subject: str = "The outcome",
         like: "Estimate | None" = None,
+        **fields: Any,
     ) -> "Estimate":
         """`like` is an estimate from the same rows and outcome, whose models are used again."""
-        estimate = cls(*answered(weighting, y, subject), options)
+        estimate = cls(*answered(weighting, y, subject), options, **fields)
         if options.cluster is not None:
             estimate.weighting.sample.check_clusters(options.cluster)
         if weighting.statistic == "quantile" and options.scale != "difference":
@@ -76,10 +86,7 @@ class Estimate:
         return kind(self.options, self.weighting.basis.reference, self.weighting.sample, y)
 
     def _spare(self, y: Array) -> OutcomeModel:
-        options, sample = self.options, self.weighting.sample
-        if len(sample) > _INTERVAL_ROWS and not np.ndim(options.folds):
-            options = replace(options, folds=2)
-        return SharedModel(options, self.weighting.basis.reference, sample, y, _INTERVAL_ROWS)
+        return spare_model(self.weighting, y, self.options)
 
     def _best(self, y: Array) -> OutcomeModel:
         """The estimate's own model of `y` or the default one, whichever predicts held-out rows better."""
@@ -129,6 +136,23 @@ class Estimate:
             (self.outcome != 0) & (self.outcome != 1)
         )
 
+    @property
+    def name(self) -> str:
+        """Of an arm's parameter."""
+        return "Risk" if self.is_risk else f"{self.weighting.statistic.capitalize()} outcome"
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The least and the most that an arm's parameter can be."""
+        return (0.0, 1.0) if self.is_risk else (-np.inf, np.inf)
+
+    def events(self, arm: Weights) -> int | None:
+        return int(np.count_nonzero(self.outcome[arm.rows])) if self.is_risk else None
+
+    @property
+    def has_arms(self) -> bool:
+        return self.weighting.by_arm
+
     @cached_property
     def theta(self) -> Array:
         """For each arm that is used."""
@@ -144,18 +168,25 @@ class Estimate:
             raise ValueError(
                 f"A {name} compares two arms, which the {self.weighting.estimand.name} here does not."
             )
-        if self.outcome.min() < 0 or (odds and self.outcome.max() > 1):
-            raise DataError(
-                f"A {name} needs an outcome {'between 0 and 1' if odds else 'that is never negative'}."
-            )
+        self._check_ratio(name, odds)
         if theta.min() <= 0 or (odds and theta.max() >= 1):
             raise DataError(
-                f"The weighted risks are {theta[0]:.3g} and {theta[1]:.3g}, so there is no {name}. "
+                f"The arms' estimates are {theta[0]:.3g} and {theta[1]:.3g}, so there is no {name}. "
                 "Use the difference."
             )
         return float(signs @ np.log(theta / (1 - theta) if odds else theta)), signs / (
             theta * (1 - theta) if odds else theta
         )
+
+    def _check_ratio(self, name: str, odds: bool) -> None:
+        if self.options.scale == "rate_ratio":
+            raise ValueError(
+                'A rate ratio needs each row\'s `exposure`. For a ratio of means, use scale="risk_ratio".'
+            )
+        if self.outcome.min() < 0 or (odds and self.outcome.max() > 1):
+            raise DataError(
+                f"A {name} needs an outcome {'between 0 and 1' if odds else 'that is never negative'}."
+            )
 
     def _value(self, theta: Array) -> float:
         value = self._transform(theta)[0]
@@ -175,16 +206,18 @@ class Estimate:
     @property
     def plain(self) -> "Estimate":
         """With no outcome model."""
-        return Estimate(self.weighting, self.outcome, replace(self.options, outcome_model=None))
+        return replace(
+            self, options=replace(self.options, outcome_model=None, cross_fit_weights=False), model=None
+        )
 
     @property
     def augmented(self) -> "Estimate":
         """With its outcome model or, if it has none, the default one."""
-        return (
-            self
-            if self.model
-            else Estimate.of(self.weighting, self.outcome, replace(self.options, outcome_model="auto"))
-        )
+        if self.model:
+            return self
+        asked = replace(self, options=replace(self.options, outcome_model="auto"))
+        is_alike = len(self.outcome) <= _INTERVAL_ROWS and self.spare and not self.spare.suffices
+        return replace(asked, model=self.spare if is_alike else asked._modelled(self.outcome))
 
     @property
     def null(self) -> float:

@@ -26,6 +26,8 @@ class Score:
     imputed: Array | None = None
     #: What that model has taken from `values`.
     explained: Array | None = None
+    #: Whether the interval regresses `values` on the balanced features.
+    regress: bool = True
 
     def total(self, arm: Weights) -> float:
         return float(
@@ -99,7 +101,7 @@ class ArmMeans(Moment):
         imputed = population.apply(
             lambda table, rows: predict(arm.arm, held(table), rows, self.own_rows and population.internal)
         )
-        return Score(y - explained, imputed, explained)
+        return Score(y - explained, imputed, explained, not self.model.suffices)
 
     def solve(self, arms: Sequence[Weights]) -> Array:
         return np.array([arm.unit * self.score(arm).total(arm) for arm in arms])

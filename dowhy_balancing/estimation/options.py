@@ -10,13 +10,14 @@ from .._types import Array
 from ..data import Sample
 from ..data.identity import Clusters
 from ..data.seeds import as_seed
+from ..data.strata import read_design
 from ..errors import check_names
 from ..features.block import check_counts
 from ..partitions import is_partitioned, refusal
 
 CHOICES = {
     "variance": ("auto", "sandwich", "bootstrap"),
-    "scale": ("difference", "risk_ratio", "odds_ratio"),
+    "scale": ("difference", "risk_ratio", "odds_ratio", "rate_ratio"),
     "scope": ("population", "sample"),
 }
 
@@ -26,6 +27,7 @@ class Options:
     """The keywords of `BalancingWeights.effect`, with those for each row on the rows of a sample."""
 
     outcome_model: Any = None
+    #: With any strata that they are nested in.
     cluster: Clusters | None = None
     variance: str = "auto"
     scale: str = "difference"
@@ -41,14 +43,14 @@ class Options:
     @classmethod
     def of(cls, sample: Sample, given: Mapping[str, Any]) -> "Options":
         check_names("keyword", given, NAMES)
-        options = cls(**given)
+        options = cls(**{name: value for name, value in given.items() if name != "strata"})
         options._check(sample)
         folds = (
             options.folds
             if np.ndim(options.folds) == 0
             else Clusters.of(sample.own_rows(options.folds, "fold")).codes
         )
-        cluster = None if options.cluster is None else sample.clusters(options.cluster)
+        cluster = read_design(sample, options.cluster, given.get("strata"))
         return replace(options, cluster=cluster, folds=folds, random_state=as_seed(options.random_state))
 
     def _check(self, sample: Sample) -> None:
@@ -91,4 +93,5 @@ class Options:
         return replace(self, cluster=self.cluster and self.cluster.take(rows), folds=folds)
 
 
-NAMES = tuple(field.name for field in fields(Options))
+NAMES = (*(field.name for field in fields(Options)), "strata")
+RESAMPLING = ("draws", "folds", "random_state", "n_jobs")

@@ -24,6 +24,8 @@ class OutcomeModel(ABC):
 
     #: Whether it can be trusted at one dose.
     is_smooth = False
+    #: Whether its residuals go into the interval as they are, with no further regression.
+    suffices = False
 
     def __init__(
         self, options: Options, reference: Reference, sample: TreatedSample, y: Array, most_rows: int

@@ -24,6 +24,18 @@ _DRAWS = 40_000
 _RANK_TOLERANCE = 1e-10
 
 
+def simultaneous_level(covariance: Array, level: float) -> tuple[float, Array]:
+    """The level at which normal intervals all cover at once with probability `level`; and draws of the
+    largest standardised error, in order (Montiel Olea and Plagborg-Møller, 2019)."""
+    spread = np.sqrt(covariance.diagonal().clip(min=1e-300))
+    variances, directions = np.linalg.eigh(covariance / np.outer(spread, spread))
+    root = (directions * np.sqrt(variances.clip(min=0))) @ directions.T
+    largest = np.sort(np.abs(np.random.default_rng(0).normal(size=(_DRAWS, len(root))) @ root).max(axis=1))
+    return float(
+        np.clip(2 * ndtr(np.quantile(largest, level)) - 1, level, 1 - (1 - level) / len(root))
+    ), largest
+
+
 @dataclass(frozen=True, repr=False)
 class EqualityTest(Report):
     """A Wald test that several effects are equal, as `Effects.equality_test` returns it.
@@ -257,14 +269,6 @@ class Effects(Mapping[Hashable, Effect]):
         p_value = chdtrc(rank, wald) if dof == NORMAL_DOF else fdtrc(rank, left, wald / rank * left / dof)
         return EqualityTest(wald, rank, float(p_value), len(self.failures))
 
-    def _largest_errors(self) -> Array:
-        """Draws of the largest standardised error, in order (Montiel Olea and Plagborg-Møller, 2019)."""
-        covariance = self._joint.errors.covariance
-        spread = np.sqrt(covariance.diagonal().clip(min=1e-300))
-        variances, directions = np.linalg.eigh(covariance / np.outer(spread, spread))
-        root = (directions * np.sqrt(variances.clip(min=0))) @ directions.T
-        return np.sort(np.abs(np.random.default_rng(0).normal(size=(_DRAWS, len(root))) @ root).max(axis=1))
-
     def to_frame(self, level: float = 0.95, simultaneous: bool = False) -> pd.DataFrame:
         """Tabulate the estimates, with their intervals and p-values.
 
@@ -300,11 +304,7 @@ class Effects(Mapping[Hashable, Effect]):
         """
         adjusts = simultaneous and len(self) > 1 and 0 < level < 1
         if adjusts:
-            largest = self._largest_errors()
-            # Each interval gets the level at which a normal one would be as wide as the largest error.
-            level = float(
-                np.clip(2 * ndtr(np.quantile(largest, level)) - 1, level, 1 - (1 - level) / len(self))
-            )
+            level, largest = simultaneous_level(self._joint.errors.covariance, level)
         rows = [{} if isinstance(each, str) else each._row(level) for each in self._results.values()]
         columns = dict.fromkeys(
             ["estimate", "std_error", "lower", "upper", "p_value", *(name for row in rows for name in row)]

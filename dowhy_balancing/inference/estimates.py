@@ -65,7 +65,7 @@ class Errors:
             np.zeros(len(sampling)) if bias is None else bias,
             np.zeros_like(sampling) if bias_variance is None else bias_variance,
             parts,
-            clusters.count - 1 if clusters else np.inf,
+            clusters.dof if clusters else np.inf,
         )
 
     @property
@@ -100,8 +100,8 @@ class Errors:
         if self.influence is None:
             raise ValueError(
                 "This needs the rows behind the estimates, and a saved result keeps only its "
-                "numbers. Combine "
-                "effects before saving them, or save the fit."
+                "numbers, as does a pooled one. "
+                "Combine effects before saving or pooling them, or save the fit."
             )
         return self.influence
 

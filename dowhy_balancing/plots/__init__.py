@@ -2,6 +2,7 @@
 
 from .balance import distribution_plot, love_plot, weight_plot
 from .estimates import dose_response_plot, path_plot, sensitivity_plot, subgroup_plot, sweep_plot
+from .survival import survival_plot
 
 __all__ = [
     "distribution_plot",
@@ -10,6 +11,7 @@ __all__ = [
     "path_plot",
     "sensitivity_plot",
     "subgroup_plot",
+    "survival_plot",
     "sweep_plot",
     "weight_plot",
 ]

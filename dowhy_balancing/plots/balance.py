@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import unknown_name
-from .style import COLOURS, GREY, MARKERS, axes, label_rows, legend, plain, rows_that_fit
+from .style import COLOURS, DASHES, GREY, MARKERS, axes, label_rows, legend, plain, rows_that_fit
 
 
 def love_plot(fit: Any, ax: Any = None, threshold: float = 0.1, most: int = 100) -> Any:
@@ -106,7 +106,7 @@ def weight_plot(fit: Any, ax: Any = None) -> Any:
             linestyle=dash,
             linewidth=1.5,
         )
-        for arm, colour, dash in zip(arms, cycle(COLOURS), cycle(("-", "--", ":")))
+        for arm, colour, dash in zip(arms, cycle(COLOURS), cycle(DASHES))
     ]
     ax.set(yscale="log", ylim=(0.7, None), xlabel="Weight", ylabel="Rows")
     legend(ax, handles, (weighting.sample.describe(arm.arm) for arm in arms))

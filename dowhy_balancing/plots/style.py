@@ -8,6 +8,7 @@ import numpy as np
 #: Okabe and Ito's palette, which colour-blind readers can tell apart. Markers and dashes differ too.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 MARKERS = ("o", "s", "^", "D", "v", "P")
+DASHES = ("-", "--", ":", "-.")
 GREY = "#666666"
 _ROW_INCHES = 0.2
 

@@ -1,6 +1,6 @@
 """The dual balancing problem and its solver. Everything here works on arrays alone."""
 
-from .dispersions import Capped, Dispersion, Entropy, Logistic, NonNegative, Overlap, Quadratic
+from .dispersions import Capped, Dispersion, Entropy, Floored, Logistic, NonNegative, Overlap, Quadratic
 from .norms import NormPenalty
 from .penalties import Penalty
 from .problem import DenseDesign, Design, Problem, Solution
@@ -12,6 +12,7 @@ __all__ = [
     "Design",
     "Dispersion",
     "Entropy",
+    "Floored",
     "Logistic",
     "NonNegative",
     "NormPenalty",

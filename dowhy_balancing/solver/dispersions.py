@@ -160,6 +160,29 @@ class Overlap(Dispersion):
         return -cvxpy.entr(weights) - cvxpy.entr(1 - weights)
 
 
+@dataclass(frozen=True)
+class Floored(Dispersion):
+    """Another dispersion, with no weight below `floor`."""
+
+    inner: Dispersion
+    floor: float
+
+    @property
+    def bounds(self) -> tuple[float, Any]:
+        return self.floor, self.inner.bounds[1]
+
+    def evaluate(self, index: Array) -> tuple[Array, Array, Array]:
+        kink = self.inner.index_of(self.floor)
+        losses, weights, curvature = self.inner.evaluate(np.maximum(index, kink))
+        return losses + self.floor * np.minimum(index - kink, 0.0), weights, curvature * (index > kink)
+
+    def index_of(self, weight: Any) -> Any:
+        return self.inner.index_of(weight)
+
+    def primal(self, weights: Any) -> Any:
+        return self.inner.primal(weights)
+
+
 @dataclass(frozen=True, eq=False)
 class Capped(Dispersion):
     """Another dispersion, with no weight above `cap`: one number, or one for each row."""

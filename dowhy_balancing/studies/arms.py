@@ -15,6 +15,7 @@ from ..inference.estimates import Estimates
 #: For each ratio, the link that makes it a difference, and that link's derivative.
 _LINKS: dict[str, Any] = {
     "risk_ratio": (np.log, np.reciprocal),
+    "rate_ratio": (np.log, np.reciprocal),
     "odds_ratio": (logit, lambda risk: 1 / (risk * (1 - risk))),
 }
 
@@ -37,6 +38,10 @@ def _compared(high: Effect, low: Effect, scale: str) -> Effect | str:
     if scale == "difference":
         return high - low
     pair = Estimates.join([high.estimates, low.estimates])
-    if pair.values.min() <= 0 or (scale == "odds_ratio" and pair.values.max() >= 1):
-        return f"The weighted risks are {high.value:.3g} and {low.value:.3g}, so there is no such ratio."
+    if (
+        pair.values.min() <= 0
+        or 0 in (high.events, low.events)
+        or (scale == "odds_ratio" and pair.values.max() >= 1)
+    ):
+        return f"The arms' estimates are {high.value:.3g} and {low.value:.3g}, so there is no such ratio."
     return Ratio(pair.each(*_LINKS[scale]).contrast([1.0, -1.0]), f"({high.title}) against ({low.title})")

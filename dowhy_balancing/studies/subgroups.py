@@ -10,6 +10,7 @@ from ..data.groups import read_groups
 from ..diagnostics.result import effect_of, heading_of
 from ..errors import DataError, listing
 from ..estimation.estimate import Estimate
+from ..estimation.response import Response
 from ..inference.effect import Effect
 from ..inference.effects import Effects
 from ..progress import progress
@@ -18,8 +19,10 @@ from ..weighting.fallback import checked
 from ..weighting.weighting import Weighting
 
 
-def subgroup_effects(weighting: Weighting, y: Array, overall: Estimate, by: Any, bins: int) -> Effects:
-    """`weighting` and `y` are those that `overall` was made from. A subgroup with no estimate gets the
+def subgroup_effects(
+    weighting: Weighting, response: Response, overall: Estimate, by: Any, bins: int
+) -> Effects:
+    """`weighting` and `response` are those that `overall` was made from. A subgroup with no estimate gets the
     reason."""
     if weighting.arms[0].population.outside is not None or weighting.arms[0].population.tilt is not None:
         raise ValueError("Effects by subgroup are for the sample's own rows, not for a TargetPopulation.")
@@ -31,7 +34,7 @@ def subgroup_effects(weighting: Weighting, y: Array, overall: Estimate, by: Any,
             results[label] = (
                 found
                 if isinstance(found, str)
-                else effect_of(Estimate.of(found, y[rows], overall.options.take(rows)))
+                else effect_of(response.take(rows).estimate(found, overall.options.take(rows)))
             )
         except DataError as error:
             results[label] = str(error)

@@ -1,0 +1,107 @@
+"""Statistics that are not means, estimated through their pseudo-values.
+
+A row's pseudo-value is the statistic plus its derivative in that row's weight (Andersen, Klein and Rosthøj,
+2003). To first order the statistic is their weighted mean, so whatever holds for a mean holds for it.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from .._types import Array
+from ..inference.estimates import Errors, Estimates
+from ..weighting.kinds import Weights
+from .estimate import Estimate
+from .moments import ArmMeans, Moment
+from .outcome import OutcomeModel
+from .reach import Reach
+
+
+@dataclass(frozen=True)
+class Statistic:
+    """What the pseudo-values stand for. Its mappings are by arm."""
+
+    name: str
+    limits: tuple[float, float] = (-np.inf, np.inf)
+    #: The estimate less the pseudo-values' mean, which is a bias that the latter has removed.
+    bias: Mapping[int | None, float] = field(default_factory=dict)
+    events: Mapping[int | None, int] = field(default_factory=dict)
+    #: From an arm, its estimate and the variance of that, a lopsided interval.
+    reach: Callable[[Weights, float, float], Reach] | None = None
+    #: False where the arms' parameters only add up to the statistic.
+    by_arm: bool = True
+    most_dof: float = np.inf
+    details: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class _PseudoMeans(ArmMeans):
+    statistic: Statistic = field(kw_only=True)
+
+    def solve(self, arms: Sequence[Weights]) -> Array:
+        bias = self.statistic.bias if self.model is None else {}
+        return super().solve(arms) + [bias.get(arm.arm, 0.0) for arm in arms]
+
+    def reaches(
+        self, theta: Array, arms: Sequence[Weights], errors: Errors, clusters: Array | None
+    ) -> list[Reach]:
+        reach = self.statistic.reach
+        return list(map(reach, arms, theta, errors.covariance.diagonal())) if reach else []
+
+
+@dataclass(frozen=True)
+class Linearised(Estimate):
+    """Its `outcome` holds the pseudo-values. With an outcome model it is the one-step estimate."""
+
+    statistic: Statistic = field(kw_only=True)
+
+    def _moment(self, modelled: Callable[[Array], OutcomeModel | None]) -> Moment:
+        everywhere = self.options.scope == "sample"
+        return _PseudoMeans(
+            self.weighting, self.outcome, modelled(self.outcome), everywhere, statistic=self.statistic
+        )
+
+    @cached_property
+    def is_risk(self) -> bool:
+        return self.limits == (0, 1)
+
+    @property
+    def name(self) -> str:
+        return self.statistic.name
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return self.statistic.limits
+
+    def events(self, arm: Weights) -> int | None:
+        return self.statistic.events.get(arm.arm)
+
+    @property
+    def has_arms(self) -> bool:
+        return self.statistic.by_arm
+
+    def _transform(self, theta: Array) -> tuple[float, Array]:
+        if self.statistic.by_arm:
+            # Rounding must not pass for a risk.
+            return super()._transform(
+                theta
+                if self.options.scale == "difference"
+                else theta * [self.events(arm) != 0 for arm in self.weighting.used]
+            )
+        signs = np.array([arm.coefficient for arm in self.weighting.used])
+        return float(signs @ theta), signs
+
+    def _check_ratio(self, name: str, odds: bool) -> None:
+        """Pseudo-values may have any sign."""
+
+    def solved(self, arms: Sequence[Weights]) -> tuple[Estimates, int]:
+        found, relaxed = super().solved(arms)
+        (errors,) = found.terms
+        most_dof = (
+            errors.most_dof
+            if self.options.variance == "sandwich"
+            else min(errors.most_dof, self.statistic.most_dof)
+        )
+        return Estimates.of(found.values, replace(errors, most_dof=most_dof)), relaxed

@@ -1,0 +1,126 @@
+"""Weights for censoring: over time, the rows still followed take on the weight of those that are censored.
+
+Time is cut into stages. In each, a row that stays has its weight multiplied by 1 + odds × exp(θ·φ), where
+`odds` are the Kaplan–Meier odds of being censored before the row's exit. θ makes the weight that is added
+match the censored rows on the features φ. With no features this is Efron's (1967) redistribution to the
+right, which is Kaplan and Meier's estimate.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._types import Array
+from ..solver import DenseDesign, Entropy, Penalty, Problem, solve
+from ..solver.loss import gram
+from .stages import carried_back
+
+#: Each stage has at least so many censored rows, and there are at most so many stages.
+_FEWEST_CENSORED, _MOST_STAGES = 30, 20
+
+
+@dataclass(frozen=True)
+class _Stage:
+    """The rows from `start` on are at risk, and those before `stop` end here. Arrays are on the rows at
+    risk."""
+
+    start: int
+    stop: int
+    #: Each row's weight on entering, and the factor on that when it ends or moves on, which is zero if it is
+    #: censored.
+    weights: Array
+    factors: Array
+    #: exp(θ·φ) over the chance of still being followed.
+    exposure: Array
+    #: The inverse Hessian of the stage's problem.
+    inverse: Array
+
+    def carried_back(self, scores: Array, features: Array, censored: Array) -> Array:
+        """The derivative of Σ weights × factors × scores in each of `weights`."""
+        added = np.where(censored, 0.0, self.weights * (self.factors - 1))
+        fitted = features @ (self.inverse @ ((added * scores) @ features))
+        # The odds are estimated too: a censored row raises those of every row after it.
+        at_risk, rows = from_each(self.weights), np.flatnonzero(censored)
+        later = from_each(self.weights * self.exposure * (scores - fitted))[rows + 1]
+        own, earlier = np.zeros((2, len(scores)))
+        own[rows], earlier[rows + 1] = (
+            later / at_risk[rows],
+            later / at_risk[rows] - later / at_risk[rows + 1],
+        )
+        return carried_back(scores, fitted, self.factors) + own + np.cumsum(earlier)
+
+
+def from_each(values: Array) -> Array:
+    """The sum of each value and those after it."""
+    return np.cumsum(values[::-1])[::-1]
+
+
+class Redistribution:
+    """For one arm's rows in order of time, with events before censoring at a tie. The last has weight, and is
+    not censored.
+
+    `features` start with a constant, and `penalties` are their σ².
+    """
+
+    def __init__(
+        self, time: Array, censored: Array, weights: Array, features: Array, penalties: Array
+    ) -> None:
+        self.censored, self.features = censored, features
+        #: Each row's weight when it ends.
+        self.mass = weights.copy()
+        self.stages: list[_Stage] = []
+        ends = time[censored & (weights > 0)]
+        count = int(np.clip(len(ends) // _FEWEST_CENSORED, 1, _MOST_STAGES)) if len(penalties) > 1 else 1
+        cuts = np.unique(ends[np.arange(1, count) * len(ends) // count]) if len(ends) else ends
+        stops, start, theta = (
+            [*np.searchsorted(time, cuts[cuts < ends.max(initial=0)], "right"), len(time)],
+            0,
+            None,
+        )
+        for stop in stops if len(ends) else ():
+            theta = self._add_stage(start, stop, penalties, theta)
+            start = stop
+
+    def _leaving(self, start: int, stop: int) -> Array:
+        return self.censored[start:] & (np.arange(start, len(self.mass)) < stop)
+
+    def _add_stage(self, start: int, stop: int, penalties: Array, theta: Array | None) -> Array | None:
+        weights, features, leaving = (
+            self.mass[start:].copy(),
+            self.features[start:],
+            self._leaving(start, stop),
+        )
+        at_risk = from_each(weights)
+        steps = np.where(leaving[:-1], at_risk[:-1] / np.where(leaving[:-1], at_risk[1:], 1.0), 1.0)
+        odds = np.r_[1.0, np.cumprod(steps)] - 1
+        gone, base = weights * leaving, weights * odds * ~leaving
+        moved, tilt = gone.sum(), np.ones(len(weights))
+        ridge = penalties * (gone @ gone + base @ base) / moved**2
+        if len(penalties) > 1:
+            problem = Problem(
+                DenseDesign(features),
+                base / moved,
+                gone @ features / moved,
+                Entropy(),
+                Penalty(0 * ridge, ridge),
+            )
+            found = solve(problem, theta, 1e-8)
+            theta, tilt = (found.theta, found.weights) if found.solved else (None, tilt)
+        inverse = np.linalg.inv(gram(features, base * tilt) + np.diag(moved * ridge))
+        stage = _Stage(
+            start, stop, weights, (1 + odds * tilt) * ~leaving, tilt * (1 + odds) * ~leaving, inverse
+        )
+        self.stages.append(stage)
+        self.mass[start:] *= stage.factors
+        return theta
+
+    def pseudo_values(self, scores: Array) -> Array:
+        """The derivative of Σ mass × scores in each row's first weight."""
+        values = np.where(self.censored, 0.0, scores)
+        last = np.flatnonzero(values).max(initial=-1)
+        for stage in reversed(self.stages):
+            if (start := stage.start) <= last:
+                values[start:] = stage.carried_back(
+                    values[start:], self.features[start:], self._leaving(start, stage.stop)
+                )
+        return values
