@@ -115,7 +115,7 @@ class Calibration(BaseEstimator):
         >>> round(float(fit.weights_.iloc[-1]))
         250
         """
-        vars(self).pop("weights_", None)
+        self.__dict__.pop("weights_", None)
         check_names("method", [self.method], _METHODS)
         bounds = (-np.inf, np.inf) if self.bounds is None else self.bounds
         if np.shape(bounds) != (2,) or None in bounds or not bounds[0] < 1 < bounds[1]:

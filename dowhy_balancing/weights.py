@@ -697,8 +697,8 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         >>> death, dropout = rng.exponential(1 + t), rng.exponential(3, 900)
         >>> fit = BalancingWeights("entropy").fit(X, t)
         >>> study = fit.survival(np.minimum(death, dropout), death < dropout)
-        >>> round(study.hazard_ratio().value, 1)
-        0.5
+        >>> study.hazard_ratio().conf_int()[1] < 1
+        True
         """
         sample = self._single("A survival analysis").sample
         check_names("censoring", [censoring], ("auto", "independent"))

@@ -33,9 +33,12 @@ class Clusters:
     subject: str
     #: In a stratified design, the stratum of each label. They are the whole design's, even in a subgroup.
     strata: pd.Index | None = None
+    #: The labels as they were typed, where those are text.
+    spellings: list[Hashable] | None = None
 
     @classmethod
     def of(cls, vector: Any, role: str = "cluster") -> "Clusters":
+        spellings = None
         if vector.dtype.kind in "biuf":
             codes, labels = pd.factorize(vector, sort=True)
         else:
@@ -44,7 +47,7 @@ class Clusters:
             numbers = pd.to_numeric(pd.Series(labels, dtype=object).map(str), errors="coerce")
             if numbers.notna().all() and numbers.is_unique:  # Another table may hold these codes as numbers.
                 labels = numbers.tolist()
-        return cls(codes, pd.Index(labels, tupleize_cols=False), describe(role, vector))
+        return cls(codes, pd.Index(labels, tupleize_cols=False), describe(role, vector), None, spellings)
 
     @cached_property
     def count(self) -> int:

@@ -49,7 +49,9 @@ def read_design(sample: Sample, cluster: Any, strata: Any) -> Clusters | None:
         _numbered(found, pairs),
         pd.MultiIndex.from_arrays([outer.labels[stratum], inner.labels[within]]),
         inner.subject,
-        outer.labels[stratum],
+        (outer.labels if outer.spellings is None else pd.Index(outer.spellings, tupleize_cols=False))[
+            stratum
+        ],
     )
     return design if kept is None else design.take(kept)
 

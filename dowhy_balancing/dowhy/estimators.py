@@ -35,7 +35,9 @@ class BalancingWeightsEstimator(PluginEstimator):
         DoWhy's estimand, which DoWhy itself passes.
     **keywords
         The `method_params`: those of `BalancingWeights` and its `effect`, with `sample_weight`,
-        `base_weight` and `cluster` each a column's name or a value for each row.
+        `base_weight`, `cluster`, `strata` and `exposure` each a column's name or a value for each
+        row. With `event`, the outcome is a time: see `BalancingWeights.survival` for `censoring`
+        and `censored`, and `Survival.analyse` for `horizon`, `cause` and `scale`.
         ``penalty="residual"`` uses `BalancingWeights.residual_penalty`.
 
     Examples

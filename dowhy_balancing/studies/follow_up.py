@@ -18,7 +18,7 @@ from ..weighting.missing import answered
 from ..weighting.weighting import Weighting
 
 #: σ² for the risk scores, which decide the bias from censoring; and for the covariates that back them up.
-_SCORE_PENALTY, _MEAN_PENALTY = 0.25, 2.0
+_SCORE_PENALTY, _MEAN_PENALTY = 0.15, 3.0
 #: Censoring is balanced on the scores of so many causes, and on so many covariates.
 _MOST_CAUSES, _MOST_MEANS = 3, 10
 #: Features are cut off at so many SDs, so that no one row decides a stage.

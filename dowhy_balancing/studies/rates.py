@@ -52,7 +52,7 @@ class Rate(Response):
         pseudo, means = 0.0 * y, {}
         for arm in weighting.arms:
             own, time = y[arm.rows], exposure[arm.rows]
-            means[arm.arm] = mean = arm.values @ time
+            means[arm.arm] = mean = float(arm.values @ time)
             if not mean > 0:
                 raise DataError(
                     f"The {weighting.sample.describe(arm.arm)} rows have no exposure, and so no rate."

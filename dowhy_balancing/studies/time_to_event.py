@@ -83,7 +83,7 @@ class TimeToEvent(Response):
         for arm in arms:
             times = cohort.of(arm)
             scores = self._counted(times) * (times.time - span if is_time else 1.0)
-            values = times.redistribution.pseudo_values(scores)
+            values = times.redistribution.pseudo_values(scores, cohort.options.variance != "sandwich")
             pseudo[times.rows], bias[arm.arm] = (
                 values + span * is_time,
                 float(times.mass @ scores - times.weights @ values),
@@ -169,7 +169,7 @@ class HazardRatio(TimeToEvent):
             )
             direct = _until(slope * hazards[a] - spread / at_risk[a], places[a])
             values = (
-                each.redistribution.pseudo_values(scores)
+                each.redistribution.pseudo_values(scores, cohort.options.variance != "sandwich")
                 - each.mass @ scores
                 + direct
                 - each.weights @ direct

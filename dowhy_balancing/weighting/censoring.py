@@ -11,12 +11,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._types import Array
+from ..partitions import largest
 from ..solver import DenseDesign, Entropy, Penalty, Problem, solve
 from ..solver.loss import gram
 from .stages import carried_back
 
-#: Each stage has at least so many censored rows, and there are at most so many stages.
-_FEWEST_CENSORED, _MOST_STAGES = 30, 20
+#: A stage spans this much of the cumulative hazard of censoring. Beyond so many stages, the last takes the
+#: rest.
+_STEP, _MOST_STAGES = 0.075, 60
+#: Leverage is computed for so many of the heaviest rows, and counts up to so much.
+_HEAVIEST, _MAX_LEVERAGE = 1000, 0.5
 
 
 @dataclass(frozen=True)
@@ -34,11 +38,14 @@ class _Stage:
     exposure: Array
     #: The inverse Hessian of the stage's problem.
     inverse: Array
+    leverage: Array
 
-    def carried_back(self, scores: Array, features: Array, censored: Array) -> Array:
+    def carried_back(self, scores: Array, features: Array, censored: Array, held_out: bool) -> Array:
         """The derivative of Σ weights × factors × scores in each of `weights`."""
         added = np.where(censored, 0.0, self.weights * (self.factors - 1))
         fitted = features @ (self.inverse @ ((added * scores) @ features))
+        if held_out:
+            fitted = scores - (scores - fitted) / (1 - self.leverage)
         # The odds are estimated too: a censored row raises those of every row after it.
         at_risk, rows = from_each(self.weights), np.flatnonzero(censored)
         later = from_each(self.weights * self.exposure * (scores - fitted))[rows + 1]
@@ -69,17 +76,13 @@ class Redistribution:
         #: Each row's weight when it ends.
         self.mass = weights.copy()
         self.stages: list[_Stage] = []
-        ends = time[censored & (weights > 0)]
-        count = int(np.clip(len(ends) // _FEWEST_CENSORED, 1, _MOST_STAGES)) if len(penalties) > 1 else 1
-        cuts = np.unique(ends[np.arange(1, count) * len(ends) // count]) if len(ends) else ends
-        stops, start, theta = (
-            [*np.searchsorted(time, cuts[cuts < ends.max(initial=0)], "right"), len(time)],
-            0,
-            None,
-        )
-        for stop in stops if len(ends) else ():
-            theta = self._add_stage(start, stop, penalties, theta)
-            start = stop
+        rows = np.flatnonzero(censored & (weights > 0))
+        hazard = np.cumsum(weights[rows] / from_each(weights)[rows])
+        steps = np.minimum(hazard // _STEP, (_MOST_STAGES - 1) * (len(penalties) > 1))
+        cuts = np.unique(time[rows[:-1][np.diff(steps) > 0]])
+        stops, start, theta = np.searchsorted(time, cuts[cuts < time[rows].max(initial=0)], "right"), 0, None
+        for stop in [*stops, len(time)] if len(rows) else ():
+            theta, start = self._add_stage(start, stop, penalties, theta), stop
 
     def _leaving(self, start: int, stop: int) -> Array:
         return self.censored[start:] & (np.arange(start, len(self.mass)) < stop)
@@ -107,20 +110,37 @@ class Redistribution:
             found = solve(problem, theta, 1e-8)
             theta, tilt = (found.theta, found.weights) if found.solved else (None, tilt)
         inverse = np.linalg.inv(gram(features, base * tilt) + np.diag(moved * ridge))
+        leverage, rows = (
+            np.zeros(len(base)),
+            largest(base * tilt, _HEAVIEST)[: _HEAVIEST * (len(penalties) > 1)],
+        )
+        leverage[rows] = (
+            (base * tilt)[rows] * np.einsum("ij,ij->i", features[rows] @ inverse, features[rows])
+        ).clip(max=_MAX_LEVERAGE)
         stage = _Stage(
-            start, stop, weights, (1 + odds * tilt) * ~leaving, tilt * (1 + odds) * ~leaving, inverse
+            start,
+            stop,
+            weights,
+            (1 + odds * tilt) * ~leaving,
+            tilt * (1 + odds) * ~leaving,
+            inverse,
+            leverage,
         )
         self.stages.append(stage)
         self.mass[start:] *= stage.factors
         return theta
 
-    def pseudo_values(self, scores: Array) -> Array:
-        """The derivative of Σ mass × scores in each row's first weight."""
+    def pseudo_values(self, scores: Array, held_out: bool = False) -> Array:
+        """The derivative of Σ mass × scores in each row's first weight.
+
+        A stage's regression all but interpolates its heaviest rows. With `held_out`, each residual is from
+        the fit without its row, as in the jackknife.
+        """
         values = np.where(self.censored, 0.0, scores)
         last = np.flatnonzero(values).max(initial=-1)
         for stage in reversed(self.stages):
             if (start := stage.start) <= last:
                 values[start:] = stage.carried_back(
-                    values[start:], self.features[start:], self._leaving(start, stage.stop)
+                    values[start:], self.features[start:], self._leaving(start, stage.stop), held_out
                 )
         return values

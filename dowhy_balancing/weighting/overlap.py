@@ -79,6 +79,15 @@ class Lack:
 
 
 def lack_of(reference: Reference, arm: Weights) -> Lack | None:
+    """It does not depend on the weights, so every estimate for these rows and this target shares one
+    search."""
+    key = "lack", arm.arm, len(arm.rows)
+    if key not in reference.learned or reference.learned[key][0] is not arm.population:
+        reference.learned[key] = arm.population, _search(reference, arm)
+    return reference.learned[key][1]
+
+
+def _search(reference: Reference, arm: Weights) -> Lack | None:
     lack = _by_rules(reference, arm)
     if lack.sure_share < MUCH:
         share, sure, names = separated(reference, arm, _HANDFUL)
