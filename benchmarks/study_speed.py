@@ -1,4 +1,4 @@
-"""Times survival beside the default's own fit and interval, and beside lifelines: `python -m
+"""Times survival and difference in differences beside their peers: `python -m
 benchmarks.study_speed`."""
 
 import sys
@@ -6,8 +6,9 @@ import sys
 import numpy as np
 import pandas as pd
 
-from dowhy_balancing import BalancingWeights
+from dowhy_balancing import BalancingWeights, DifferenceInDifferences
 
+from .designs_over_time import panel
 from .harness import peak_bytes, seconds, show
 from .outcomes import informative_censoring
 
@@ -50,5 +51,35 @@ def survival():
     show("Survival", rows)
 
 
+def differences():
+    data, names = panel(1, 100_000, 10, 10)[0], [f"x{j}" for j in range(10)]
+    roles = {"outcome": "y", "unit": "unit", "time": "time", "cohort": "first", "covariates": names}
+    DifferenceInDifferences().fit(data[:150_000], **roles).effect()
+
+    def ours():
+        did = DifferenceInDifferences().fit(data, **roles)
+        return did.effect().conf_int(), did.event_study().to_frame()
+
+    def doubleml():
+        from doubleml.data import DoubleMLPanelData
+        from doubleml.did import DoubleMLDIDMulti
+        from sklearn.linear_model import LinearRegression, LogisticRegression
+
+        model = DoubleMLDIDMulti(
+            DoubleMLPanelData(data, "y", "first", "time", "unit", names),
+            LinearRegression(),
+            LogisticRegression(),
+        )
+        return model.fit().aggregate("eventstudy").aggregated_summary
+
+    tasks = {"ours": ours} | ({} if "--no-peers" in sys.argv else {"DoubleML, linear learners": doubleml})
+    show(
+        "Difference in differences: 100,000 units, 10 periods",
+        [{"task": name, "seconds": seconds(task)[0]} for name, task in tasks.items()],
+    )
+
+
 if __name__ == "__main__":
-    survival()
+    for each in (survival, differences):
+        if len({"survival", "differences"} & set(sys.argv)) != 1 or each.__name__ in sys.argv:
+            each()

@@ -5,11 +5,13 @@ import _dowhy_balancing_finder
 from .analysis import Analysis
 from .calibration import Calibration
 from .diagnostics import balance_table
+from .differences import DifferenceInDifferences
 from .errors import BalanceError, BalanceWarning, DataError
 from .inference.effect import Effect
 from .inference.effects import Effects
 from .riesz import BalancingRiesz
 from .scores import DeconfoundingScore
+from .sequential import SequentialWeights
 from .studies.imputation import pool
 from .survival import Survival
 from .weights import BalancingWeights
@@ -26,8 +28,10 @@ __all__ = [
     "Calibration",
     "DataError",
     "DeconfoundingScore",
+    "DifferenceInDifferences",
     "Effect",
     "Effects",
+    "SequentialWeights",
     "Survival",
     "balance_table",
     "pool",

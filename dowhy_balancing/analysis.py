@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Hashable
 from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ import pandas as pd
 
 from ._types import Array
 from .data.vectors import columns_of
-from .diagnostics.result import effect_of
+from .diagnostics.result import EffectSource, effect_of, heading_of
+from .errors import DataError
 from .estimation.estimate import Estimate
 from .estimation.options import Options
 from .estimation.projection import Projection
@@ -18,6 +20,7 @@ from .estimation.response import Measured, Response
 from .estimation.scores import new_row_scores, row_scores
 from .inference.effect import Effect
 from .inference.effects import Effects
+from .studies.arms import pairwise
 from .studies.instruments import ComplierEffect, complier_value
 from .studies.subgroups import subgroup_effects
 from .weighting.weighting import Weighting
@@ -59,12 +62,14 @@ class Analysis:
         self, weighting: Weighting, response: Response, options: Options, received: Response | None = None
     ) -> None:
         self._weighting, self._response = weighting, response
+        self._has_pair = not (weighting.compares and weighting.sample.treatment.stands_in)
         self._first_stage = received and received.estimate(weighting, options)
         self._estimate = response.estimate(weighting, options)
 
     @cached_property
     def value(self) -> float:
         """The estimate."""
+        self._check_pair()
         return (
             complier_value(self._estimate, self._first_stage) if self._first_stage else self._estimate.value
         )
@@ -95,6 +100,14 @@ class Analysis:
             if self._first_stage
             else effect_of(self._estimate)
         )
+
+    def _check_pair(self) -> None:
+        if not self._has_pair:
+            treatment = self._weighting.sample.treatment
+            raise DataError(
+                f"{treatment.subject} has {treatment.kind}, and no two are named. Use `contrasts` for "
+                f"every pair. {treatment.pair_hint}"
+            )
 
     def _plain(self, purpose: str) -> Estimate:
         if self._first_stage:
@@ -129,6 +142,7 @@ class Analysis:
         >>> len(analysis.by(X[:, 1], bins=2))
         2
         """
+        self._check_pair()
         return subgroup_effects(
             self._weighting, self._response, self._plain("effects by subgroup"), groups, bins
         )
@@ -162,10 +176,41 @@ class Analysis:
             raise ValueError(f"The {self._weighting.estimand.name} compares no two treatments.")
         other = copy.copy(self)
         vars(other).pop("value", None)
+        other._has_pair = True
         other._estimate = self._response.comparing(
             self._plain("other contrast"), treatment_value, control_value
         )
         return other
+
+    def contrasts(self) -> Effects:
+        """Compare every pair of arms, under the same weights and outcome model.
+
+        Returns
+        -------
+        Effects
+            Each arm against each earlier one, by the pair (treatment, control).
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import BalancingWeights
+        >>> rng = np.random.default_rng(0)
+        >>> X, t = rng.normal(size=(400, 2)), rng.choice(["a", "b", "c"], 400)
+        >>> list(BalancingWeights("entropy").fit(X, t).analyse(rng.normal(size=400)).contrasts())
+        [('b', 'a'), ('c', 'a'), ('c', 'b')]
+        """
+        weighting = self._weighting
+        if self._first_stage or not (weighting.compares and weighting.by_arm):
+            raise ValueError(f"The {weighting.estimand.name} of this treatment has no arms to compare.")
+        if not self._estimate.has_arms:
+            labels = [
+                weighting.sample.treatment.labels[at] for at in sorted(arm.arm or 0 for arm in weighting.arms)
+            ]
+            pairs: dict[Hashable, Effect | str] = {
+                (high, low): self.comparing(high, low).effect for low, high in combinations(labels, 2)
+            }
+            return Effects(f"{heading_of(self._estimate)}, by pair of arms", ["treatment", "control"], pairs)
+        return pairwise(EffectSource(self._estimate).arms(), self._estimate.options.scale)
 
     def scores(self, X: Any = None, t: Any = None, y: Any = None) -> pd.DataFrame:
         """Compute each row's score ψ = h(m) + α (y − m), for Riesz representer α and regression m.
@@ -268,6 +313,7 @@ class Analysis:
         )
 
     def _mean(self, purpose: str) -> Estimate:
+        self._check_pair()
         if self._estimate.options.scale != "difference":
             raise ValueError(f"A ratio has no {purpose}. Use the difference.")
         if not isinstance(self._response, Measured):

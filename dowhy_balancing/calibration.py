@@ -16,11 +16,11 @@ from .estimation.equations import errors_of
 from .estimation.moments import ArmMeans
 from .estimation.options import Options
 from .inference.effect import Effect
-from .inference.estimates import Estimates
+from .inference.estimates import Errors, Estimates
 from .inference.summary import Summary
 from .methods import resolve_method
 from .solver.concentration import effective_size
-from .studies.raking import means_of, rake, read_survey
+from .studies.raking import means_of, rake, read_survey, size_influence
 
 #: The survey names of the methods, beside our own.
 _METHODS = {
@@ -160,16 +160,15 @@ class Calibration(BaseEstimator):
         Returns
         -------
         Effect
-            Times `population_size_`, it is the total.
+            The mean.
 
         Examples
         --------
         >>> import pandas as pd
         >>> from dowhy_balancing import Calibration
         >>> data = pd.DataFrame({"sex": list("ffffffmm"), "y": [1, 2, 3, 1, 2, 3, 5, 7]})
-        >>> fit = Calibration({"sex": {"f": 500, "m": 500}}).fit(data)
-        >>> round((fit.population_size_ * fit.mean(data["y"])).value)
-        4000
+        >>> round(Calibration({"sex": {"f": 0.5, "m": 0.5}}).fit(data).mean(data["y"]).value)
+        4
         """
         check_is_fitted(self, "weights_")
         check_names("variance", [variance], ("auto", "sandwich"))
@@ -187,6 +186,42 @@ class Calibration(BaseEstimator):
         if variance == "auto" and not np.count_nonzero((values != 0) & (values != 1)):
             effect.bounds = (0.0, 1.0)
         return effect
+
+    def total(self, y: Any, cluster: Any = None, strata: Any = None, variance: str = "auto") -> Effect:
+        """Estimate the population's total of `y`.
+
+        Where the population's size comes from the sampling weights, the interval allows for that.
+
+        Parameters
+        ----------
+        y, cluster, strata, variance
+            As in `mean`.
+
+        Returns
+        -------
+        Effect
+            The total.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from dowhy_balancing import Calibration
+        >>> data = pd.DataFrame({"sex": list("ffffffmm"), "y": [1, 2, 3, 1, 2, 3, 5, 7]})
+        >>> round(Calibration({"sex": {"f": 500, "m": 500}}).fit(data).total(data["y"]).value)
+        4000
+        """
+        mean, sample, size = (
+            self.mean(y, cluster, strata, variance),
+            self._weighting.sample,
+            self.population_size_,
+        )
+        if self._margins.size:
+            total = size * mean
+        else:
+            options = Options.of(sample, {"cluster": cluster, "strata": strata, "variance": "sandwich"})
+            errors = Errors.of(size_influence(sample, size, options))
+            total = Effect(Estimates.of(np.array([size]), errors)) * mean
+        return Effect(total.estimates, mean.title.replace("mean", "total", 1), self._details())
 
     def balance_table(self) -> pd.DataFrame:
         """Tabulate each margin in the sample, before and after weighting, beside the population's.

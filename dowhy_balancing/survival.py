@@ -87,7 +87,8 @@ class Survival(Report):
             raise ValueError("A risk or a restricted mean needs a horizon: the time at which to stop.")
         if np.ndim(horizon):
             raise ValueError("Give one time. For several, use `curves`.")
-        cohort, end = self._cohort, np.inf if horizon is None else float(_times([horizon])[0])
+        cohort = self._cohort
+        end = np.inf if horizon is None else float(_times([horizon], cohort.follow_up)[0])
         if scale != "rmst":
             kind = HazardRatio if scale == "hazard_ratio" else Risk
             return Analysis(
@@ -231,7 +232,7 @@ class Survival(Report):
             end = min(each[-min(_FEWEST_AT_RISK, len(each) // 2 + 1)] for each in followed)
             times = np.linspace(0, end, _STEPS + 1)[1:]
         code = None if cause is None else cohort.follow_up.code_of(cause)
-        return curves(cohort, np.unique(_times(times)), code, level, simultaneous)
+        return curves(cohort, np.unique(_times(times, cohort.follow_up)), code, level, simultaneous)
 
     def summary(self) -> Summary:
         """Report each arm's events and follow-up, and the facts about the weights.
@@ -262,9 +263,13 @@ class Survival(Report):
         return Summary.of(title(weighting, on=" on a time to an event"), lines | details(weighting))
 
 
-def _times(given: Any) -> Array:
+def _times(given: Any, follow_up: FollowUp) -> Array:
     column = pd.Series(given)
     times = numbers_of(column, "The time")
     if column.dtype.kind in "Mb" or not (len(times) and (times >= 0).all()):
         raise ValueError(f"A time must be a number or a timedelta, zero or more, not {given!r}.")
+    if column.dtype.kind == "m" and not follow_up.in_days:
+        raise ValueError(
+            "The times of follow-up are plain numbers, so give a number in their units, and not a timedelta."
+        )
     return times

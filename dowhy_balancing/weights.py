@@ -33,14 +33,14 @@ from .inference.effects import Effects
 from .inference.summary import Summary
 from .methods import Recipe, resolve_method
 from .solver import Dispersion
-from .studies.arms import pairwise
 from .studies.instruments import without_dropout
+from .studies.mediation import Mediation
 from .studies.rates import Rate, check_exposure
 from .studies.regression import Formula, check_family, regression
 from .survival import Survival
 from .weighting.fitting import fit_weights
 from .weighting.lazy import check_lazy
-from .weighting.missing import REMEDY, for_outcomes
+from .weighting.missing import REMEDY, answered, for_outcomes
 from .weighting.path import trace_path
 from .weighting.refit import same_rows
 from .weighting.tuning import residual_ratio
@@ -72,7 +72,8 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         `dowhy_balancing.estimands`.
     treatment_value, control_value
         The two arms, or the two doses, to compare. They are 1 and 0 by default. Of two arms, naming
-        one names the other.
+        one names the other. Three or more need no pair, for `contrasts`. Several treatments take
+        tuples.
     features
         What to balance in place of the method's own choice: a block from
         `dowhy_balancing.features`, a formula, a scikit-learn transformer, or a list of them.
@@ -178,7 +179,7 @@ class BalancingWeights(Diagnosed, BaseEstimator):
             The covariates: a frame, an array, a sparse matrix or a Dask collection. A frame may
             have categories and gaps.
         t
-            Each row's arm or dose.
+            Each row's arm or dose; or a frame of several treatments, whose combinations are the arms.
         sample_weight
             Sampling weights, which define the population.
         base_weight
@@ -241,9 +242,14 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         relax: bool = False,
         earlier: "BalancingWeights | None" = None,
     ) -> "BalancingWeights":
+        if (treatment := sample.treatment.with_stand_in()) is not sample.treatment:
+            sample = replace(sample, treatment=treatment)
         parts = asked.estimand.parts(sample) or {None: asked.estimand}
         if len(outcomes):
             sample = for_outcomes(sample, parts.values(), asked.missing, outcomes)
+            sample = (
+                replace(sample, treatment=sample.treatment.with_stand_in()) if treatment.stands_in else sample
+            )
         known = {} if earlier is None else earlier._weightings
         # A user's function may read more than the encoded covariates show.
         alike = (
@@ -260,6 +266,7 @@ class BalancingWeights(Diagnosed, BaseEstimator):
                 for label, each in parts.items()
             }
         self._asked, self._sample, used = asked, sample, next(iter(self._weightings.values())).recipe
+        self._is_lenient = relax
         self.tolerance_, self.penalty_ = used.tolerance, used.penalty
         self.relaxed_: bool = any(each.relaxed for each in self._weightings.values())
         weights = {
@@ -576,10 +583,7 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         >>> len(pairs), round(pairs[2, 0].value)
         (3, 4)
         """
-        weighting, scale = self._weighting(), options.get("scale", "difference")
-        if not (weighting.compares and weighting.by_arm):
-            raise ValueError(f"The {weighting.estimand.name} of this treatment has no arms to compare.")
-        return pairwise(self.analyse(y, **options).effect.arms, scale)
+        return self.analyse(y, **options).contrasts()
 
     def regression(
         self,
@@ -710,6 +714,44 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         return Survival(
             fit._weighting(), read_follow_up(fit._sample, time, event, censored), censoring == "auto", read
         )
+
+    def mediation(self, y: Any, mediators: Any, **options: Any) -> Mediation:
+        """Split the effect into the part that goes through some mediators, and the rest.
+
+        The covariates must hold every confounder of the mediators and the outcome as well, and the
+        treatment must cause none of those.
+
+        Parameters
+        ----------
+        y
+            The outcome of each row of the fit.
+        mediators
+            A column or a frame, of numbers or categories.
+        **options
+            The keywords of `effect`, other than `exposure`, `scope`, `outcome_model` and
+            ``variance="bootstrap"``.
+
+        Returns
+        -------
+        Mediation
+            With the natural `direct` and `indirect` effects, and the `total`.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import BalancingWeights
+        >>> rng = np.random.default_rng(0)
+        >>> X, t = rng.normal(size=(900, 2)), rng.integers(2, size=900)
+        >>> m = t / 2 + rng.normal(size=900)
+        >>> y = 2 * t + 2 * m + rng.normal(size=900)
+        >>> parts = BalancingWeights("entropy").fit(X, t).mediation(y, m)
+        >>> round(parts.direct.value), round(parts.indirect.value)
+        (2, 1)
+        """
+        self._single("A mediation analysis").sample.check_rows(outcome=y, mediator=mediators)
+        fit, read = self._prepared(options, outcome=y)
+        weighting, outcome = answered(fit._weighting(), fit._sample.outcome(y), describe("outcome", y))
+        return Mediation(weighting, outcome, mediators, read, fit._is_lenient)
 
     def summary(self) -> Summary:
         """Report the effective sample sizes and the worst imbalance.

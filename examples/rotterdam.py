@@ -27,7 +27,7 @@ estimate = model.estimate_effect(
 )
 print(estimate.effect, estimate.effect.arms, sep="\n")
 
-study = estimate.survival
+study = estimate.study
 print(study.rmst(10), study.hazard_ratio(), sep="\n")
 survival_plot(study).figure.savefig("rotterdam.png", dpi=150)
 

@@ -16,6 +16,7 @@ EXAMPLES = {
     "nhefs.py": "Robustness value",
     "econml_401k.py": "RieszDML",
     "rotterdam.py": "as a hazard ratio",
+    "castle.py": "no effect before treatment",
 }
 
 

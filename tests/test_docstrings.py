@@ -22,6 +22,7 @@ RESULTS = {
     ".estimation.projection": ["Projection"],
     ".inference.arithmetic": ["Quotient", "Ratio"],
     ".inference.effects": ["EqualityTest"],
+    ".studies.mediation": ["Mediation"],
     ".studies.instruments": ["ComplierEffect"],
 }
 PLUGINS = {

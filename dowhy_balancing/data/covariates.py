@@ -149,20 +149,23 @@ class Covariates:
             self, values=self.values[:, kept], origin=self.origin[kept], learned=learned, checksum=None
         )
 
-    def with_column(self, name: Hashable, values: Array) -> "Covariates":
-        """With one more number for each row."""
+    def beside(self, other: "Covariates") -> "Covariates":
+        """With the columns of `other`, which has the same rows, as well."""
         stacked = (
-            sparse.hstack([self.values, values[:, None]], "csr")
+            sparse.hstack([self.values, other.values], "csr")
             if self.is_sparse
-            else np.c_[self.values, values]
+            else np.c_[self.values, other.values]
         )
         return replace(
             self,
             values=stacked,
-            origin=np.r_[self.origin, 0.0],
-            learned=(*self.columns, Numeric(name)),
+            origin=np.r_[self.origin, other.origin],
+            learned=self.columns + other.columns,
             checksum=None,
         )
+
+    def with_column(self, name: Hashable, values: Array) -> "Covariates":
+        return self.beside(Covariates(values[:, None], np.zeros(1), (Numeric(name),)))
 
     def with_treatment(self, treatment: Array | float) -> "Covariates":
         return replace(self, treatment=np.broadcast_to(treatment, len(self)))

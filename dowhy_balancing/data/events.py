@@ -20,7 +20,9 @@ MAX_CAUSES = 20
 #: Labels that mean censored whatever the others are, and those that do so beside just one other.
 _CENSORED, _EVENT_FREE = {0, "censored", "censor"}, {"alive", "no event", "none"}
 #: Under such a name, 1 may well mean censored.
-_REVERSED = re.compile(r"(?i)(is_?)?(censor(ed|ing)?|cnsr)")
+_REVERSED = re.compile(
+    r"(?i)(.*[_. ])?(is)?(censor(ed|ing)?|cnsr|alive|living|surviv(ed|or)|event[_. ]?free)([_. ].*)?"
+)
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class FollowUp:
     codes: Array
     causes: tuple[Hashable, ...]
     subject: str
+    #: Whether the times came as timedeltas, and so have a unit.
+    in_days: bool
 
     def take(self, rows: Array) -> "FollowUp":
         return replace(self, time=self.time[rows], codes=self.codes[rows])
@@ -69,7 +73,11 @@ def read_follow_up(sample: Sample, time: Any, event: Any, censored: Any) -> Foll
     refuse_among_covariates("event", vector, codes, sample.covariates)
     gaps = 0.0 * (times + codes)
     return FollowUp(
-        times + gaps, codes + gaps, tuple(causes), f"{subject} or t{describe('event', vector)[1:]}"
+        times + gaps,
+        codes + gaps,
+        tuple(causes),
+        f"{subject} or t{describe('event', vector)[1:]}",
+        pd.api.types.infer_dtype(given).startswith("timedelta"),
     )
 
 
@@ -91,8 +99,11 @@ def _censored(labels: list[Hashable], censored: Any, vector: Any) -> set[Hashabl
     is_clear = not _REVERSED.fullmatch(str(getattr(vector, "name", ""))) and not any(
         isinstance(key, Real) and float(key) < 0 for key in keys
     )
-    ends = set(keys) & (_CENSORED | (_EVENT_FREE if len(keys) == 2 else set()))
-    if len(ends) == 1 and (is_clear or 0 not in ends) or is_clear and keys == [1]:
+    ends = set(keys) & (_CENSORED | _EVENT_FREE)
+    is_clear &= not (ends & _EVENT_FREE and len(keys) > 2)
+    if (
+        len(ends) == 1 and (is_clear or ends & {"censored", "censor"} or (0 not in ends and len(keys) == 2))
+    ) or (is_clear and keys == [1]):
         return ends
     guess = " In R's coding, 1 is censored and 2 is the event: pass censored=1." * (set(keys) == {1, 2})
     raise DataError(

@@ -9,13 +9,13 @@ import pandas as pd
 from scipy import sparse
 
 from .._types import Array
-from ..errors import DataError, unknown_name
+from ..errors import DataError, listing, unknown_name
 from .frames import as_pandas
 from .identity import Origin, Rows
 from .leakage import refuse_among_covariates
 from .reading import read_covariates
 from .sample import NO_OUTCOME, NO_TREATMENT, TreatedSample
-from .treatment import missing_treatment, read_treatment
+from .treatment import combined, missing_treatment, read_treatment
 from .vectors import aligned, common_index, describe, numbers_of, read_weights, refuse_gaps
 
 MISSING = ("raise", "drop", "reweight")
@@ -46,7 +46,13 @@ def read_sample(
 
     `missing` is None for a caller that has no such option.
     """
-    witness = None
+    witness, several = None, as_pandas(t)
+    if isinstance(several, pd.DataFrame) and several.shape[1] > 1:
+        if shared := [repr(name) for name in several if name in list(getattr(X, "columns", ()))]:
+            raise DataError(
+                f"The treatment {listing(shared)} is also among the covariates. Remove it from them."
+            )
+        t = combined(several) if several is t else combined(several).to_numpy()
     if not isinstance(X, pd.DataFrame | pd.Series):
         witness = common_index({"treatment": t, "sampling weight": sample_weight})
     X, vector, weights, index, kept, left_out = select_rows(X, t, sample_weight, missing)

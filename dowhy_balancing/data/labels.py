@@ -21,6 +21,8 @@ _DATE = re.compile(r"\d{1,4}[-/.](\d{1,2}|[a-z]{3})[-/.]\d{1,4}([ t]\d.*)?")
 
 def key_of(label: Hashable) -> Hashable:
     """The form in which labels are compared: without case or stray spaces, and with yes/no as 1/0."""
+    if isinstance(label, tuple):
+        return tuple(map(key_of, label))
     if not isinstance(label, str):
         return label.item() if isinstance(label, np.number | np.bool_) else label
     text = " ".join(unicodedata.normalize("NFC", label).split()).casefold()

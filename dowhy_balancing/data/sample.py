@@ -1,6 +1,7 @@
 """The rows of an analysis, with and without a treatment."""
 
-from collections.abc import Hashable, Sequence
+import copy
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from operator import or_
@@ -216,9 +217,9 @@ class Sample:
         """From a label for each of the caller's rows."""
         return Clusters.of(self.own_rows(cluster, role), role)
 
-    def check_clusters(self, clusters: Clusters) -> None:
+    def check_clusters(self, clusters: Clusters, arms: Iterable[int | None] | None = None) -> None:
         refuse_gaps(clusters.codes < 0, clusters.subject, "Give those rows a cluster, or drop them.")
-        for codes in (clusters.codes[self.respondents(arm)] for arm in range(len(self.arms))):
+        for codes in (clusters.codes[self.respondents(arm)] for arm in arms or range(len(self.arms))):
             if len(codes) and codes.min() == codes.max():
                 raise DataError(
                     f"{clusters.subject} puts a whole arm in one cluster, which leaves no way to measure its "
@@ -269,6 +270,12 @@ class TreatedSample(Sample):
 
     def describe(self, arm: int | None) -> str:
         return "all" if arm is None else self.treatment.describe(arm)
+
+    def comparing(self, high: int, low: int) -> "TreatedSample":
+        """With these two arms as the treated and the controls. It keeps the moments that are known."""
+        other, labels = copy.copy(self), self.treatment.labels
+        vars(other)["treatment"] = self.treatment.comparing(labels[high], labels[low])
+        return other
 
     def take(self, rows: Array) -> "TreatedSample":
         return replace(super().take(rows), treatment=self.treatment.take(rows))

@@ -13,7 +13,7 @@ from .._types import Array
 from ..errors import DataError, listing, unknown_name
 from .columns import refuse_text_that_is_no_category
 from .labels import group_labels, key_of
-from .vectors import numbers_of
+from .vectors import columns_of, numbers_of
 
 #: A numeric treatment with more values than this is taken to be continuous.
 MAX_INFERRED_ARMS = 10
@@ -32,6 +32,9 @@ class Treatment:
     treatment_value: Hashable = 1
     control_value: Hashable = 0
     doses: Array | None = None
+    #: Whether the user named each of the two values, and whether one of ours stands in for want of a name.
+    named: tuple[bool, bool] = (True, True)
+    stands_in: bool = False
 
     @cached_property
     def arms(self) -> list[Array]:
@@ -51,11 +54,35 @@ class Treatment:
         treated, control = self._find(high), self._find(low)
         if treated is None or control is None or treated == control:
             raise DataError(
-                f"{self.subject} has the values {listing(map(repr, labels))}, but treatment_value={high!r} "
-                f"and control_value={low!r}. Say which arm is which, as in "
-                f"treatment_value={labels[-1]!r}, control_value={labels[0]!r}.{self.count_hint}"
+                f"{self.subject} has the values {listing(map(repr, labels))}, but "
+                f"treatment_value={high!r} and control_value={low!r}. {self.pair_hint}"
             )
         return treated, control
+
+    @property
+    def pair_hint(self) -> str:
+        example = f"treatment_value={self.labels[-1]!r}, control_value={self.labels[0]!r}"
+        return f"Say which arm is which, as in {example}.{self.count_hint}"
+
+    @property
+    def is_unpaired(self) -> bool:
+        """Whether there are several arms, and no two were singled out."""
+        return len(self.labels) > 2 and not all(self.named)
+
+    def with_stand_in(self) -> "Treatment":
+        """With the largest arms for any that are neither named nor 1 and 0, so that every arm can be
+        weighted."""
+        values = self.treatment_value, self.control_value
+        found = [self._find(each) for each in values]
+        if not self.is_unpaired or (None not in found and found[0] != found[1]):
+            return self
+        taken = [arm for arm, is_named in zip(found, self.named, strict=True) if is_named]
+        others = iter(sorted(set(range(len(self.labels))) - set(taken), key=lambda arm: -len(self.arms[arm])))
+        high, low = (
+            value if is_named else self.labels[next(others)]
+            for value, is_named in zip(values, self.named, strict=True)
+        )
+        return replace(self, treatment_value=high, control_value=low, stands_in=True)
 
     @property
     def count_hint(self) -> str:
@@ -66,11 +93,26 @@ class Treatment:
     def comparing(self, high: Hashable | None, low: Hashable | None) -> "Treatment":
         """With these treated and control values. None is 1 or 0, unless the other names one of two arms."""
         if len(self.labels) == 2 and (high is None) != (low is None):
-            named = self._find(low if high is None else high)
-            if named is not None:
-                high, low = (self.labels[1 - named], low) if high is None else (high, self.labels[1 - named])
-        return replace(
-            self, treatment_value=1 if high is None else high, control_value=0 if low is None else low
+            arm = self._find(low if high is None else high)
+            if arm is not None:
+                high, low = (self.labels[1 - arm], low) if high is None else (high, self.labels[1 - arm])
+        named = high is not None, low is not None
+        high, low = self._whole(1 if high is None else high), self._whole(0 if low is None else low)
+        return replace(self, treatment_value=high, control_value=low, named=named, stands_in=False)
+
+    @property
+    def is_factorial(self) -> bool:
+        """Whether its arms are the combinations of several treatments."""
+        return isinstance(self.labels[0], tuple)
+
+    def _whole(self, value: Any) -> Hashable:
+        """For several treatments, one value stands for all of them."""
+        if not self.is_factorial:
+            return value
+        return (
+            tuple(value)
+            if pd.api.types.is_list_like(value)
+            else (value,) * np.size(np.array(self.labels[0], dtype=object))
         )
 
     @property
@@ -91,6 +133,10 @@ class Treatment:
 
     def encode(self, values: Any) -> Array:
         """Treatments in the user's terms, as doses or as the codes of arms."""
+        if self.is_factorial and np.ndim(values) == 2:
+            values = combined(pd.DataFrame(values))
+        elif isinstance(values, tuple) and self.is_factorial:
+            values = pd.Series([values])
         given = np.asarray(values, dtype=None if np.ndim(values) else object).ravel()
         if self.doses is not None:
             return numbers_of(given, "A dose")
@@ -121,7 +167,7 @@ class Treatment:
         return self
 
     def _find(self, value: Hashable) -> int | None:
-        wanted = key_of(value)
+        wanted = key_of(self._whole(value))
         for arm, label in enumerate(self.labels):
             if key_of(label) == wanted or (isinstance(label, str) and label == str(value)):
                 return arm
@@ -161,6 +207,28 @@ def read_treatment(
             + Treatment(subject, codes, tuple(labels)).count_hint
         )
     return Treatment(subject, codes, tuple(labels)).comparing(treatment_value, control_value).checked()
+
+
+def combined(table: pd.DataFrame) -> pd.Series:
+    """Several treatments as one, whose arms are the tuples that occur. A row that lacks any of them has
+    none."""
+    columns = columns_of(table, "treatment")
+    coded = [group_labels(column) for column in columns.values()]
+    for name, (_, labels) in zip(columns, coded, strict=True):
+        if len(labels) > MAX_INFERRED_ARMS:
+            raise DataError(
+                f"The treatment {name!r} has {len(labels):,} values. Each of several treatments may "
+                f"have {MAX_INFERRED_ARMS}: cut it into a few levels."
+            )
+    cells, codes = np.unique(np.column_stack([each for each, _ in coded]), axis=0, return_inverse=True)
+    arms = pd.Series(
+        [
+            None if cell.min() < 0 else tuple(labels[at] for at, (_, labels) in zip(cell, coded, strict=True))
+            for cell in cells
+        ],
+        dtype=object,
+    )
+    return pd.Series(arms.to_numpy()[codes.ravel()], table.index, name=" and ".join(map(str, columns)))
 
 
 def missing_treatment(vector: pd.Series | Array) -> Array:

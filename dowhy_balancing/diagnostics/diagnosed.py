@@ -10,7 +10,7 @@ from ..errors import listing
 from ..solver.concentration import effective_size
 from ..weighting.weighting import Weighting
 from .report import dual_table
-from .table import full_table, read_other_weights
+from .table import full_table, read_other_weights, stage_table
 
 
 class Diagnosed(ABC):
@@ -64,10 +64,7 @@ class Diagnosed(ABC):
             raise ValueError(
                 f"extra, by and compare need two arms to compare, which the {weighting.estimand.name} lacks."
             )
-        index = pd.Index(sample.covariates.names, name="covariate", tupleize_cols=False)
-        return pd.DataFrame(
-            {"smd_before": weighting.gaps(weighted=False), "smd_after": weighting.gaps()}, index
-        )
+        return stage_table(weighting)
 
     def weights_summary(self) -> pd.DataFrame:
         """Tabulate each arm's effective size, largest weights and costliest constraints.

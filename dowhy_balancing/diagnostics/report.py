@@ -30,7 +30,8 @@ def details(weighting: Weighting) -> dict[str, str]:
         high, low = treatment.treatment_value, treatment.control_value
         if treatment.doses is None:
             high, low = (treatment.labels[each.arm or 0] for each in weighting.used)
-        lines["Treatment"] += f", {high!r} against {low!r}"
+        is_ours = treatment.stands_in and (high, low) == (treatment.treatment_value, treatment.control_value)
+        lines["Treatment"] += f", {high!r} against {low!r}" * (not is_ours)
         if len(weighting.arms) < len(treatment.labels):
             weighted = {arm.arm for arm in weighting.arms}
             left = [treatment.describe(arm) for arm in range(len(treatment.labels)) if arm not in weighted]
@@ -41,7 +42,7 @@ def details(weighting: Weighting) -> dict[str, str]:
         for arm in weighting.arms
     )
     if names := sample.covariates.names:
-        before, after = np.abs(weighting.gaps(weighted=False)), np.abs(weighting.gaps())
+        before, after = weighting.widest_gaps(weighted=False), weighting.widest_gaps()
         now = f"{after.max():.2g} ({names[after.argmax()]})" if after.max() >= 1e-7 else "0 (exact balance)"
         if is_normalised:
             now += f", from {before.max():.2g} ({names[before.argmax()]}) before weighting"

@@ -82,6 +82,9 @@ class EffectSource(Robustness):
         labels, responded = sample.treatment.labels, sample.responded
         others = [arm for arm in weighting.arms if not arm.coefficient]
         others = [arm for arm in others if responded is None or not np.count_nonzero(~responded[arm.rows])]
+        others = [
+            arm for arm in others if not (weighting.recipe.guard == "balance" and weighting.lacks_much(arm))
+        ]
         results: dict[Hashable, Effect | str] = {}
         if weighting.compares:
             results = dict.fromkeys(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from ..features import as_blocks
 from ..features.reference import Reference
 from ..partitions import is_partitioned, refusal
 from ..weighting.imbalance import arm_means, imbalance, standardised
+from ..weighting.weighting import Weighting
 from .distributions import compare_distributions
 
 
@@ -39,7 +41,10 @@ def full_table(
 
     def within(part: Callable[[TreatedSample], TreatedSample], rows: Array | slice) -> pd.DataFrame:
         own = {name: each if by is None else each[rows] for name, each in weights.items()}
-        first, *more = (_table(part(each), own, focal) for each in (sample, *others))
+        first, *more = (
+            (_across_arms if sample.treatment.is_unpaired else _table)(part(each), own, focal)
+            for each in (sample, *others)
+        )
         return pd.concat([first, *(each[~each.index.isin([*first.index, *unwanted])] for each in more)])
 
     if by is None:
@@ -54,6 +59,12 @@ def full_table(
     return pd.concat(tables, names=[*names, "covariate"])
 
 
+def stage_table(weighting: Weighting) -> pd.DataFrame:
+    """For weights that bring rows to a target, and compare no two arms."""
+    index = pd.Index(weighting.sample.covariates.names, name="covariate", tupleize_cols=False)
+    return pd.DataFrame({"smd_before": weighting.gaps(weighted=False), "smd_after": weighting.gaps()}, index)
+
+
 def read_other_weights(sample: TreatedSample, weights: Any) -> dict[str, Array]:
     """Weights from elsewhere, by name. They should include any sampling weights."""
     found = {}
@@ -62,6 +73,34 @@ def read_other_weights(sample: TreatedSample, weights: Any) -> dict[str, Array]:
             raise ValueError("The name 'before' is taken by the unweighted columns. Choose another.")
         found[str(name)] = sample.numbers(each, "weight", f"The weight {name!r}")
     return found
+
+
+def _across_arms(sample: TreatedSample, weights: Mapping[str, Array], focal: int | None) -> pd.DataFrame:
+    """Each measure for the pair of arms that is furthest apart on it, and every arm's means. An arm with no
+    weight is left out."""
+    treatment = sample.treatment
+    arms = [
+        arm
+        for arm, rows in enumerate(treatment.arms)
+        if all(each[rows].sum() > 0 for each in weights.values())
+    ]
+    pairs = list(combinations(arms if len(arms) > 1 else range(2), 2))
+    tables = [_table(sample.comparing(high, low), weights, focal) for low, high in pairs]
+    table = tables[0].drop(columns=[name for name in tables[0] if name.startswith(("treated_", "control_"))])
+    for name in table:
+        values = np.array([each[name] for each in tables])
+        with np.errstate(divide="ignore"):
+            sizes = np.abs(np.log(values) if name.startswith("variance_ratio") else values)
+        table[name] = np.take_along_axis(values, np.nan_to_num(sizes).argmax(axis=0)[None], axis=0)[0]
+    means = {}
+    for when in ("before", *weights):
+        for (low, high), each in zip(pairs, tables, strict=True):
+            means[low, when], means[high, when] = each[f"control_{when}"], each[f"treated_{when}"]
+    columns = {f"mean_{treatment.labels[arm]}_{when}": each for (arm, when), each in means.items()}
+    if not treatment.with_stand_in().stands_in:
+        roles = dict(zip(treatment.compared, ("treated", "control"), strict=True))
+        columns |= {f"{roles[arm]}_{when}": each for (arm, when), each in means.items() if arm in roles}
+    return table.assign(**columns)
 
 
 def _table(sample: TreatedSample, weights: Mapping[str, Array], focal: int | None) -> pd.DataFrame:

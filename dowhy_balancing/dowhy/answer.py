@@ -26,7 +26,8 @@ class Answer:
     #: An `Analysis`, or anything with its `value`, `unadjusted`, `null` and `effect`.
     analysis: Any
     scale: str = "difference"
-    survival: Any = None
+    #: A `Survival` or a `Mediation` that the analysis is a part of.
+    study: Any = None
     #: Holds the subgroup effects, or None, once they have been asked for.
     subgroups: tuple[Effects | None] | None = None
     bootstrap: Any = None
@@ -61,9 +62,9 @@ class BalancingEstimate(CausalEstimate):
         return self.estimator._answer.effect
 
     @property
-    def survival(self) -> Any:
-        """For a time to an event, the `Survival` that has its curves and its other estimates."""
-        return self.estimator._answer.survival
+    def study(self) -> Any:
+        """The `Survival` or the `Mediation` that this estimate is one result of, if any."""
+        return self.estimator._answer.study
 
     @property
     def subgroup_effects(self) -> Effects | None:
@@ -116,7 +117,7 @@ class BalancingEstimate(CausalEstimate):
 
 
 def _is_mean(answer: Answer) -> bool:
-    return not answer.question.per_row.keys() & {"event", "exposure"}
+    return answer.study is None and "exposure" not in answer.question.per_row
 
 
 def _sentence(answer: Answer, is_contrast: bool) -> str:

@@ -44,6 +44,7 @@ class PluginEstimator(Resampling):
     OPTIONS: ClassVar[tuple[str, ...]]
     ESTIMATE: ClassVar[type[BalancingEstimate]] = BalancingEstimate
     HAS_SUBGROUPS: ClassVar[bool] = True
+    TAKES_SEVERAL_TREATMENTS: ClassVar[bool] = False
     #: How the prefix of the method name may begin.
     IDENTIFIERS: ClassVar[tuple[str, ...]] = ("backdoor", "general_adjustment")
 
@@ -155,7 +156,7 @@ class PluginEstimator(Resampling):
             )
         # DoWhy's defaults cannot be told from a choice, unless that is made in `method_params`.
         high, low = (
-            value if self.options.get(name) is not None or value != default else None
+            value if self.options.get(name) is not None or not np.array_equal(value, default) else None
             for name, value, default in (
                 ("treatment_value", self._treatment_value, 1),
                 ("control_value", self._control_value, 0),
@@ -206,7 +207,7 @@ class PluginEstimator(Resampling):
             ("treatment", estimand.treatment_variable),
             ("outcome", estimand.outcome_variable),
         ):
-            if len(names) != 1:
+            if len(names) != 1 and not (role == "treatment" and self.TAKES_SEVERAL_TREATMENTS):
                 raise ValueError(f"This estimator takes one {role}, not {names}. Build a model for each.")
 
     def get_new_estimator_object(
@@ -243,7 +244,7 @@ class PluginEstimator(Resampling):
         return list(question.covariates)
 
     def _regressor(self, estimand: Any) -> str:
-        return estimand.treatment_variable[0]
+        return "*".join(map(str, estimand.treatment_variable))
 
     def _effect(self, method: Any) -> Effect:
         if method not in (None, True, "default"):

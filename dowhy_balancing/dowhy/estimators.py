@@ -1,20 +1,23 @@
 """The estimators that DoWhy resolves from a method name."""
 
 from collections.abc import Hashable
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+from dowhy.causal_identifier import EstimandType
 from dowhy.utils.api import parse_state
 
 from ..data.treatment import read_treatment
 from ..errors import DataError, listing
 from ..estimands import TreatmentMean
 from ..estimation.options import NAMES
+from ..inference.effect import Effect
 from ..weights import BalancingWeights
 from .answer import Answer
 from .base import PluginEstimator
-from .graph import causes_to_balance, graph_of
+from .graph import causes_to_balance, confounders_for_mediation, graph_of, only_mediator
 from .question import Question
 from .rows import column_of
 
@@ -27,7 +30,9 @@ _SURVIVAL_OPTIONS = ("horizon", "cause", "censoring", "censored")
 class BalancingWeightsEstimator(PluginEstimator):
     """``backdoor.balancing_weights``: the weighted difference, for DoWhy's `estimate_effect`.
 
-    The estimate has the fitted `BalancingWeights` as `balancing`, and the `Effect` as `effect`.
+    The estimate has the fitted `BalancingWeights` as `balancing`, and the `Effect` as `effect`. As
+    ``mediation.balancing_weights`` it gives a natural direct or indirect effect, and also takes
+    `mediators` and `covariates`.
 
     Parameters
     ----------
@@ -64,6 +69,15 @@ class BalancingWeightsEstimator(PluginEstimator):
         *_EFFECT_OPTIONS,
         *_SURVIVAL_OPTIONS,
     )
+    TAKES_SEVERAL_TREATMENTS = True
+
+    def __new__(cls, identified_estimand: Any = None, **keywords: Any) -> Any:
+        """DoWhy looks a class up by the part of the method name after the prefix."""
+        is_mediation = (
+            cls is BalancingWeightsEstimator
+            and getattr(identified_estimand, "identifier_method", None) == "mediation"
+        )
+        return super().__new__(_MediationEstimator if is_mediation else cls)
 
     def _respond(self, question: Question) -> Answer:
         return self._analysed(question, question.treatment)
@@ -89,13 +103,13 @@ class BalancingWeightsEstimator(PluginEstimator):
             warm_start=self._earlier,
         )
         options = self._effect_options(question)
-        return Answer(question, model, *self._studied(model, y, received, options))
+        return Answer(question, model, *self._studied(model, question, received, options))
 
     def _studied(
-        self, model: BalancingWeights, y: pd.Series, received: Any, options: dict[str, Any]
+        self, model: BalancingWeights, question: Question, received: Any, options: dict[str, Any]
     ) -> tuple[Any, str, Any]:
-        """The analysis, its scale, and any `Survival`."""
-        scale = options.get("scale", "difference")
+        """The analysis, its scale, and any study that it is a part of."""
+        y, scale = question.outcome, options.get("scale", "difference")
         if "event" not in options:
             for name in options.keys() & _SURVIVAL_OPTIONS or {scale} & {"rmst", "hazard_ratio"}:
                 raise ValueError(
@@ -162,6 +176,81 @@ class AugmentedBalancingEstimator(BalancingWeightsEstimator):
         return {"outcome_model": "auto", **super()._effect_options(question)}
 
 
+@dataclass(frozen=True)
+class _Part:
+    """One of the effects of a mediation analysis, as an `Answer` holds it."""
+
+    parts: Any
+    name: str
+    null: float
+
+    @property
+    def value(self) -> float:
+        return self.parts.values[self.name]
+
+    @property
+    def effect(self) -> Effect:
+        return self.parts.effects[self.name]
+
+    @property
+    def unadjusted(self) -> float:
+        raise ValueError("A direct or an indirect effect has no unadjusted counterpart.")
+
+
+class _MediationEstimator(BalancingWeightsEstimator):
+    """``mediation.balancing_weights``, which DoWhy finds under the name of the class above."""
+
+    OPTIONS = (*_WEIGHT_OPTIONS, *_COLUMN_OPTIONS[:4], *_EFFECT_OPTIONS, "mediators", "covariates")
+    IDENTIFIERS = ("mediation",)
+    HAS_SUBGROUPS = TAKES_SEVERAL_TREATMENTS = False
+
+    def __init__(self, identified_estimand: Any, **keywords: Any) -> None:
+        super().__init__(identified_estimand, **keywords)
+        self._check_estimand()
+        self._graph = graph_of(identified_estimand)
+        self._mediators: list[Hashable] = []
+        self._causes: list[Hashable] = []
+
+    def _adjusted(self, estimand: Any, data: pd.DataFrame) -> list[Hashable]:
+        if self._is_refit:
+            return self._causes + [name for name in estimand.get_adjustment_set() if name == "w_random"]
+        mediators, causes = (
+            None if self.options.get(name) is None else parse_state(self.options[name])
+            for name in ("mediators", "covariates")
+        )
+        if self._graph is not None:
+            mediators = mediators or only_mediator(self._graph, estimand)
+            causes = (
+                confounders_for_mediation(self._graph, estimand, mediators, data.columns)
+                if causes is None
+                else causes
+            )
+        elif causes is None:
+            raise ValueError(
+                "Outside CausalModel.estimate_effect the graph cannot be seen. Name the confounders "
+                "with covariates=[...]."
+            )
+        self._mediators, self._causes = mediators or estimand.mediator_variables, causes
+        # DoWhy's refuters read these, and its mediation estimands lack them.
+        for each in (estimand, self._target_estimand):
+            each.backdoor_variables["mediation"], each.default_backdoor_id = list(causes), "mediation"
+            each.instrumental_variables = each.instrumental_variables or []
+        return causes
+
+    def _studied(
+        self, model: BalancingWeights, question: Question, received: Any, options: dict[str, Any]
+    ) -> tuple[Any, str, Any]:
+        parts, scale = (
+            model.mediation(question.outcome, question.columns(self._mediators), **options),
+            options.get("scale", "difference"),
+        )
+        name = "direct" if question.estimand.estimand_type == EstimandType.NONPARAMETRIC_NDE else "indirect"
+        return _Part(parts, name, float(scale != "difference")), scale, parts
+
+    def _regressor(self, estimand: Any) -> str:
+        return f"{estimand.treatment_variable[0]}, through {listing(self._mediators)}"
+
+
 class BalancedInstrumentEstimator(BalancingWeightsEstimator):
     """``iv.balanced_instrument``: the effect on compliers, under a balanced instrument.
 
@@ -203,7 +292,7 @@ class BalancedInstrumentEstimator(BalancingWeightsEstimator):
         "instrument_control",
     )
     IDENTIFIERS = ("iv",)
-    HAS_SUBGROUPS = False
+    HAS_SUBGROUPS = TAKES_SEVERAL_TREATMENTS = False
 
     def __init__(self, identified_estimand: Any, **keywords: Any) -> None:
         super().__init__(identified_estimand, **keywords)

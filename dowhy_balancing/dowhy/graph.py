@@ -1,4 +1,4 @@
-"""What an instrument needs from the causal graph."""
+"""What an instrument and a mediator need from the causal graph."""
 
 import inspect
 import traceback
@@ -8,6 +8,8 @@ from typing import Any
 import networkx as nx
 from dowhy import CausalModel
 from dowhy.graph import d_separated
+
+from ..errors import listing
 
 
 def graph_of(estimand: Any) -> nx.DiGraph | None:
@@ -38,3 +40,47 @@ def causes_to_balance(
     # A cause of the treatment alone can be a collider between the instrument and the outcome.
     is_safe = d_separated(without_effect, {instrument}, {outcome}, of_either)
     return list(of_either if is_safe else of_outcome)
+
+
+def only_mediator(graph: nx.DiGraph, estimand: Any) -> list[Hashable]:
+    """Of several, DoWhy picks one by the order of a set."""
+    (treatment,), (outcome,) = estimand.treatment_variable, estimand.outcome_variable
+    found = sorted(nx.descendants(graph, treatment) & nx.ancestors(graph, outcome), key=str)
+    if len(found) != 1:
+        raise ValueError(
+            f"The graph has the mediators {listing(found)}. Say which to take, together, with "
+            "mediators=[...]."
+        )
+    return found
+
+
+def confounders_for_mediation(
+    graph: nx.DiGraph, estimand: Any, mediators: Collection[Hashable], observed: Collection[Hashable]
+) -> list[Hashable]:
+    """Observed causes that leave both the treatment and the mediators unconfounded (Pearl, 2001)."""
+    (treatment,), (outcome,) = estimand.treatment_variable, estimand.outcome_variable
+    affected = nx.descendants(graph, treatment)
+    if others := set(mediators) - affected - {outcome} | {outcome} & set(mediators):
+        raise ValueError(f"In the graph, {listing(others)} is no mediator of the treatment's effect.")
+    untreated, unmediated = (
+        nx.restricted_view(graph, [], list(graph.out_edges(each))) for each in ([treatment], mediators)
+    )
+    allowed = set(observed) - affected - {treatment}
+    stages = (
+        estimand.backdoor_variables,
+        estimand.mediation_first_stage_confounders,
+        estimand.mediation_second_stage_confounders,
+    )
+    causes = set().union(*(nx.ancestors(untreated, each) for each in (outcome, *mediators)))
+    # All the causes are the most precise choice, unless one of them is a collider.
+    for names in (causes, {name for stage in stages for name in (stage or {}).get("backdoor") or ()}):
+        names &= allowed
+        if d_separated(untreated, {treatment}, {outcome, *mediators}, names) and d_separated(
+            unmediated, set(mediators), {outcome}, names | {treatment}
+        ):
+            return list(names)
+    raise ValueError(
+        f"The graph does not identify the effect through {listing(mediators)}: a confounder is "
+        "unobserved, or is itself caused by "
+        "the treatment. Add a confounder of the second kind to mediators=[...], for the effect through both."
+    )

@@ -7,6 +7,8 @@ from typing import Any
 import pandas as pd
 from dowhy.causal_refuters import placebo_treatment_refuter as placebo
 
+from ..data.treatment import combined
+
 _TEST, _REFIT = placebo.test_significance, placebo._refute_once
 
 
@@ -24,11 +26,27 @@ def _test_against_null(estimate: Any, *arguments: Any, **options: Any) -> Any:
     return _TEST(estimate, *arguments, **options)
 
 
-def _refit_in_step(data: pd.DataFrame, estimand: Any, estimate: Any, *arguments: Any) -> float:
-    """DoWhy joins a placebo instrument on a fresh index, and so to the wrong rows of any other."""
-    if isinstance(estimate.realized_estimand_expr, RealisedEstimand) and estimand.identifier_method == "iv":
-        data = data.reset_index(drop=True)
-    return _REFIT(data, estimand, estimate, *arguments)
+def _refit_in_step(
+    data: pd.DataFrame,
+    estimand: Any,
+    estimate: Any,
+    names: list[Any],
+    dtypes: Any,
+    kind: Any,
+    *arguments: Any,
+) -> float:
+    """DoWhy joins a placebo instrument on a fresh index, and so to the wrong rows of any other. It also has
+    room for only one treatment, so several are permuted as one."""
+    if isinstance(estimate.realized_estimand_expr, RealisedEstimand):
+        if estimand.identifier_method == "iv":
+            data = data.reset_index(drop=True)
+        if len(names) > 1:
+            data, names, kind = (
+                data.assign(placebo=combined(data[names])),
+                ["placebo"],
+                placebo.PlaceboType.PERMUTE,
+            )
+    return _REFIT(data, estimand, estimate, names, dtypes, kind, *arguments)
 
 
 def install() -> None:

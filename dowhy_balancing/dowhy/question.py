@@ -9,6 +9,7 @@ import pandas as pd
 
 from .._types import Array
 from ..data import read_sample
+from ..data.treatment import combined
 from ..data.vectors import in_order_of
 from ..errors import DataError
 from ..estimands import Estimand, TargetPopulation
@@ -53,7 +54,9 @@ class Question:
 
     @property
     def treatment(self) -> pd.Series:
-        return column_of(self.data, self.estimand.treatment_variable[0], "treatment")
+        """Several treatments are one column of tuples."""
+        columns = [column_of(self.data, name, "treatment") for name in self.estimand.treatment_variable]
+        return columns[0] if len(columns) == 1 else combined(pd.concat(columns, axis=1))
 
     @property
     def outcome(self) -> pd.Series:
@@ -90,10 +93,19 @@ class Question:
     def _select(self, choose: Callable[[pd.DataFrame], Any]) -> tuple[Array, str]:
         """The rows that an estimate for the chosen units uses, and their target within those rows."""
         data, column = self.data, self.treatment
+        if len(names := self.estimand.treatment_variable) > 1:
+            chosen = _mask(data, choose)
+            for each in (self.outcome, *(data[name] for name in names)):
+                self._refuse_reading(each, each.notna().to_numpy(), choose, chosen)
+            return chosen, "ate"
         chosen, values = _mask(data, choose), (self.treatment_value, self.control_value)
         treatment = read_sample(np.empty((len(column), 0)), column, None, *values, missing="drop").treatment
         arms, compared = column[chosen].dropna().unique(), column.notna().to_numpy(copy=True)
-        self._refuse_reading(self.outcome, self.outcome.notna().to_numpy(), choose, chosen)
+        parts = (
+            each for name, each in self.per_row.items() if name in ("event", "exposure") and each.name in data
+        )
+        for outcome in (self.outcome, *(data[each.name] for each in parts)):
+            self._refuse_reading(outcome, outcome.notna().to_numpy(), choose, chosen)
         if len(arms) != 1:
             if treatment.doses is None:
                 compared[compared] = np.isin(treatment.codes, treatment.compared)

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from ..data import TreatedSample
+from ..data import Population, TreatedSample
 from ..errors import DataError, unknown_name
 from .base import ArmMean, Estimand, Evaluation
+from .overlap import overlap_population
 
 
 class Contrast(Estimand):
@@ -40,12 +41,17 @@ class Contrast(Estimand):
         return [ArmMean(arm, sign, population) for arm, sign in zip([*compared, *others], signs, strict=True)]
 
     def _arm(self, sample: TreatedSample, which: int) -> int:
+        self._check_arms(sample)
+        if sample.treatment.stands_in and not sample.treatment.named[which]:
+            raise DataError(f"The {self.name} is about one arm. {sample.treatment.pair_hint}")
+        return sample.treatment.compared[which]
+
+    def _check_arms(self, sample: TreatedSample) -> None:
         if sample.treatment.doses is not None:
             raise DataError(
                 f"{sample.treatment.subject} is continuous, so no rows are the treated or the controls and "
                 f'there is no {self.name}. Use the target "ate", or treatment_type="discrete".'
             )
-        return sample.treatment.compared[which]
 
 
 @dataclass(frozen=True)
@@ -138,7 +144,22 @@ class ATO(Contrast):
     is_overlap = True
 
     def focal(self, sample: TreatedSample) -> None:
-        self._arm(sample, 0)
+        self._check_arms(sample)
+
+    def fixed_on(self, sample: TreatedSample) -> Estimand:
+        return GeneralisedOverlap() if len(sample.arms) > 2 else self
+
+
+@dataclass(frozen=True)
+class GeneralisedOverlap(Contrast):
+    """The ATO of three or more arms."""
+
+    @property
+    def name(self) -> str:
+        return "ATO"
+
+    def population(self, sample: TreatedSample) -> Population:
+        return overlap_population(sample)
 
 
 @dataclass(frozen=True)
@@ -191,7 +212,7 @@ class QuantileEffect(Contrast):
         return False
 
     def focal(self, sample: TreatedSample) -> int | None:
-        self._arm(sample, 0)
+        self._check_arms(sample)
         return NAMED[self.target].focal(sample)
 
 

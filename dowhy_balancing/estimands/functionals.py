@@ -55,15 +55,16 @@ class TreatmentMean(Estimand):
         return [Evaluation(1.0, value if sample.treatment.doses is None else _within_range(sample, value))]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class PolicyValue(Estimand):
     """The mean outcome if each unit got the treatment that a policy gives it.
 
     Parameters
     ----------
     policy
-        A function that takes the covariates, as they were given, and returns a treatment for each
-        row.
+        A treatment for each row; or a function that takes the covariates, as they were given, and
+        returns that. For a random policy, a frame of probabilities with a column for each arm or,
+        for two arms, each row's probability of the treated one.
 
     References
     ----------
@@ -84,7 +85,7 @@ class PolicyValue(Estimand):
     1
     """
 
-    policy: Callable[[Any], Any]
+    policy: Any
     calls_back = True
 
     @property
@@ -92,7 +93,12 @@ class PolicyValue(Estimand):
         return "value of the policy"
 
     def h(self, sample: TreatedSample) -> list[Evaluation]:
-        assigned = _called(self.policy, "policy", sample.covariates.as_given())
+        if callable(self.policy):
+            assigned = _called(self.policy, "policy", sample.covariates.as_given())
+        else:
+            assigned = _own_rows(sample, self.policy)
+        if (chances := _probabilities(assigned, sample)) is not None:
+            return [Evaluation(each, arm) for arm, each in chances.items()]
         chosen = _per_row(sample.treatment.encode(assigned), sample, "policy")
         return [Evaluation(1.0, chosen if sample.treatment.doses is None else _within_range(sample, chosen))]
 
@@ -318,6 +324,52 @@ def _called(function: Callable[[Any], Any], role: str, X: Any) -> Any:
             f"The {role} asked for {error}, but sees only the covariates: {listing(names, most=20)}. Add the "
             "column to them or, in DoWhy, to the effect modifiers."
         ) from error
+
+
+def _own_rows(sample: TreatedSample, given: Any) -> Any:
+    if np.ndim(given) < 2:
+        return sample.own_rows(given, "policy")
+    return (
+        sample.own_table(given)
+        if hasattr(given, "columns")
+        else np.asarray(given)[sample.own_rows(np.arange(len(given)), "policy")]
+    )
+
+
+def _probabilities(assigned: Any, sample: TreatedSample) -> dict[int, Array] | None:
+    """By arm, or None for a policy that gives each row one treatment."""
+    treatment, is_frame = sample.treatment, isinstance(assigned, pd.DataFrame)
+    if treatment.doses is not None or (
+        treatment.is_factorial
+        and np.ndim(assigned) == 2
+        and np.shape(assigned)[1] == np.size(np.array(treatment.labels[0], dtype=object))
+    ):
+        return None
+    if np.ndim(assigned) == 2 and np.shape(assigned)[1] > 1:
+        if not is_frame and np.shape(assigned)[1] != len(treatment.labels):
+            raise DataError(
+                f"The policy's probabilities need a column for each of the {len(treatment.labels)} arms."
+            )
+        arms = (
+            treatment.encode(pd.Series(list(assigned.columns))) if is_frame else range(len(treatment.labels))
+        )
+        table = np.asarray(assigned, dtype=float).T
+    elif (
+        (values := np.asarray(assigned).ravel()).dtype.kind == "f"
+        and len(treatment.labels) == 2
+        and not pd.Series(values).isin([*treatment.labels, np.nan]).all()
+    ):
+        arms, table = treatment.compared, np.array([values, 1 - values])
+    else:
+        return None
+    if not (table.min() >= 0 and np.allclose(table.sum(axis=0), 1, atol=1e-4)):
+        raise DataError(
+            "The policy must give each row an arm, or probabilities that are zero or more and add up to one."
+        )
+    return {
+        int(arm): _per_row(each, sample, "policy")
+        for arm, each in zip(arms, table / table.sum(axis=0), strict=True)
+    }
 
 
 def _per_row(values: Array, sample: TreatedSample, role: str) -> Array:

@@ -28,7 +28,7 @@ def errors_of(
     bias, bias_variance, dofs = np.zeros(count), np.zeros(count), np.full(len(arms), np.inf)
     for at, arm in enumerate(arms):
         for equation, score in moment.scores(theta, arms, at).items():
-            found = _linearised(arm, score, options)
+            found = linearised(arm, score, options)
             own, other = arm.population.by_sample(found.sampling)
             column = columns[equation] + assigned(nothing, (arm.rows, found.noise))
             columns[equation] = (
@@ -80,7 +80,7 @@ def influence_on(sample: Sample, columns: Sequence[Array], options: Options) -> 
     return Influence(columns, sample.identity, clusters, correction)
 
 
-def _linearised(arm: Weights, score: Score, options: Options) -> Linearisation:
+def linearised(arm: Weights, score: Score, options: Options) -> Linearisation:
     """For the rows at hand, their covariates are not sampled, and only the noise about a regression is
     left."""
     is_population, nothing = options.scope == "population", np.zeros_like(arm.population.shares)

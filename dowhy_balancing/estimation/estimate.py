@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from .._types import Array
+from ..data import TreatedSample
 from ..errors import DataError
+from ..features.reference import Reference
 from ..inference.estimates import Errors, Estimates
 from ..partitions import assigned
 from ..weighting.held_out import cross_fitted
@@ -31,11 +33,11 @@ _ROUNDING = 1e-15
 _INTERVAL_ROWS = 20_000
 
 
-def spare_model(weighting: Weighting, y: Array, options: Options) -> OutcomeModel:
+def spare_model(reference: Reference, sample: TreatedSample, y: Array, options: Options) -> OutcomeModel:
     """The default model, at the lesser cost that suits one that is not the estimate's own."""
-    if len(weighting.sample) > _INTERVAL_ROWS and not np.ndim(options.folds):
+    if len(sample) > _INTERVAL_ROWS and not np.ndim(options.folds):
         options = replace(options, folds=2)
-    return SharedModel(options, weighting.basis.reference, weighting.sample, y, _INTERVAL_ROWS)
+    return SharedModel(options, reference, sample, y, _INTERVAL_ROWS)
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class Estimate:
         """`like` is an estimate from the same rows and outcome, whose models are used again."""
         estimate = cls(*answered(weighting, y, subject), options, **fields)
         if options.cluster is not None:
-            estimate.weighting.sample.check_clusters(options.cluster)
+            estimate.weighting.sample.check_clusters(options.cluster, [arm.arm for arm in weighting.arms])
         if weighting.statistic == "quantile" and options.scale != "difference":
             raise ValueError(f"A quantile effect is a difference, so scale={options.scale!r} does not apply.")
         if like is None:
@@ -86,7 +88,7 @@ class Estimate:
         return kind(self.options, self.weighting.basis.reference, self.weighting.sample, y)
 
     def _spare(self, y: Array) -> OutcomeModel:
-        return spare_model(self.weighting, y, self.options)
+        return spare_model(self.weighting.basis.reference, self.weighting.sample, y, self.options)
 
     def _best(self, y: Array) -> OutcomeModel:
         """The estimate's own model of `y` or the default one, whichever predicts held-out rows better."""

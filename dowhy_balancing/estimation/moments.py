@@ -98,8 +98,9 @@ class ArmMeans(Moment):
             (lambda table: table) if self.model.is_smooth else self.weighting.as_modelled,
         )
         explained = predict(arm.arm, held(arm.design.covariates), arm.rows, self.own_rows)
+        is_own = population.internal or population.covariates is self.weighting.sample.covariates
         imputed = population.apply(
-            lambda table, rows: predict(arm.arm, held(table), rows, self.own_rows and population.internal)
+            lambda table, rows: predict(arm.arm, held(table), rows, self.own_rows and is_own)
         )
         return Score(y - explained, imputed, explained, not self.model.suffices)
 

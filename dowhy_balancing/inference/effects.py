@@ -71,6 +71,7 @@ class EqualityTest(Report):
     p_value: float
     #: How many effects had no estimate, and so no part in it.
     left_out: int = 0
+    title: str = "Test that the effects are equal"
 
     def summary(self) -> Summary:
         """Report the statistic, its rank and the p-value.
@@ -98,7 +99,7 @@ class EqualityTest(Report):
             "p-value": f"{self.p_value:.2g}",
         }
         left_out = {"Left out": f"{self.left_out} with no estimate"} if self.left_out else {}
-        return Summary.of("Test that the effects are equal", lines | left_out)
+        return Summary.of(self.title, lines | left_out)
 
 
 class Effects(Mapping[Hashable, Effect]):

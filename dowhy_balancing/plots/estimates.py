@@ -89,6 +89,49 @@ def dose_response_plot(curve: Effects, ax: Any = None, level: float = 0.95) -> A
     return ax
 
 
+def event_study_plot(study: Effects, ax: Any = None, level: float = 0.95) -> Any:
+    """Plot an event study, with thick pointwise intervals and a thin band that covers them all at once.
+
+    Parameters
+    ----------
+    study
+        From `DifferenceInDifferences.event_study`.
+    ax
+        A matplotlib Axes, or None for a new one.
+    level
+        The coverage.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from dowhy_balancing import DifferenceInDifferences
+    >>> from dowhy_balancing.plots import event_study_plot
+    >>> unit, year = np.divmod(np.arange(200), 4)
+    >>> data = pd.DataFrame({"unit": unit, "year": 1 + year, "first": 3 * (unit % 2)})
+    >>> data["y"] = np.sin(unit * year)
+    >>> did = DifferenceInDifferences().fit(data, outcome="y", unit="unit", time="year", cohort="first")
+    >>> event_study_plot(did.event_study()).get_xlabel()
+    'Time since treatment began'
+    """
+    ax, frame = axes(ax), study.to_frame(level)
+    colours = [GREY if time < 0 else COLOURS[0] for time in frame.index]
+    bars = [
+        ax.vlines(each.index, each["lower"], each["upper"], colours, linewidth=width)
+        for each, width in ((frame, 3.0), (study.to_frame(level, simultaneous=True), 1.0))
+    ]
+    ax.scatter(frame.index, frame["estimate"], 30, "white", edgecolors=colours, zorder=3)
+    ax.axhline(0.0, color=GREY, linewidth=0.8)
+    ax.locator_params(axis="x", integer=True)
+    ax.set(xlabel="Time since treatment began", ylabel=f"Difference, with {100 * level:g}% intervals")
+    legend(ax, bars, ["pointwise", "simultaneous"])
+    return ax
+
+
 def subgroup_plot(effects: Effects, ax: Any = None, level: float = 0.95) -> Any:
     """Plot each subgroup's, or each outcome's, estimate and interval.
 

@@ -111,7 +111,9 @@ class Cohort:
                 _, places, counts = np.unique(self.time[rows], return_inverse=True, return_counts=True)
                 ended = self.codes[rows] == code
                 residuals[rows] = ended - np.cumsum(np.bincount(places, ended) / from_each(counts))[places]
-            self._scores[code] = spare_model(self.weighting, residuals, self.options)
+            self._scores[code] = spare_model(
+                self.weighting.basis.reference, self.weighting.sample, residuals, self.options
+            )
         return self._scores[code]
 
     @cached_property

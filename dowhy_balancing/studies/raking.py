@@ -13,11 +13,15 @@ from ..data.partitioned import read_partitioned
 from ..data.treatment import UNTREATED
 from ..errors import BalanceError, DataError, listing
 from ..estimands import TreatmentMean
+from ..estimation.equations import influence_on
+from ..estimation.options import Options
 from ..features import Means
 from ..features.basis import Basis
 from ..features.design import CentredDesign
 from ..features.reference import Reference
+from ..inference.influence import Influence
 from ..methods import Recipe
+from ..partitions import looked_up, totals
 from ..solver import Capped, Floored, Penalty, Problem, solve
 from ..weighting.kinds import Dual, DualWeights
 from ..weighting.weighting import Weighting
@@ -125,3 +129,15 @@ def rake(sample: TreatedSample, margins: Margins, recipe: Recipe, bounds: tuple[
         dual=Dual(problem, solution),
     )
     return Weighting(sample, TreatmentMean(0), recipe, basis, [arm])
+
+
+def size_influence(sample: TreatedSample, size: float, options: Options) -> Influence:
+    """Of the sum of the sampling weights. Strata centre their own totals, and otherwise that is done here."""
+    column, clusters = size * sample.base(sample.rows), options.cluster
+    if clusters is None:
+        column = column - size / len(sample)
+    elif clusters.strata is None:
+        column = column - looked_up(
+            size / clusters.count / totals(clusters.codes).clip(min=1), clusters.codes
+        )
+    return influence_on(sample, [column], options)

@@ -1,8 +1,10 @@
 """Generalised linear models under the weights, with errors that allow for them."""
 
+import re
 import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -48,6 +50,8 @@ class Formula:
     offset: Array
     names: list[Hashable]
     subject: str
+    #: The columns that its terms read.
+    variables: set[Any]
 
     @classmethod
     def read(cls, formula: str, data: pd.DataFrame, exposure: Array | None = None) -> "Formula":
@@ -62,7 +66,9 @@ class Formula:
         }
         try:
             with np.errstate(all="ignore"):
-                found = model_matrix(formula, data.assign(**unused).reset_index(drop=True), context={})
+                # A comparison would read a gap as False, so rows with any go first.
+                table, read = data.assign(**unused).reset_index(drop=True), _columns_in(formula, data)
+                found = model_matrix(formula, table.dropna(subset=read), context={})
         except FormulaicError as error:
             raise DataError(f"The formula {formula!r} cannot be read on these data: {error}") from None
         if not isinstance(getattr(found, "lhs", None), pd.DataFrame) or not isinstance(
@@ -97,7 +103,14 @@ class Formula:
                     "or drop them."
                 )
             y[np.isnan(exposure)], offset = np.nan, np.nan_to_num(np.log(exposure))
-        return cls(y, terms, offset, list(found.rhs.columns), f"A variable of {formula!r}")
+        return cls(
+            y,
+            terms,
+            offset,
+            list(found.rhs.columns),
+            f"A variable of {formula!r}",
+            set(_columns_in(formula.partition("~")[2], data)),
+        )
 
     def take(self, rows: Array) -> "Formula":
         return replace(self, y=self.y[rows], terms=self.terms[rows], offset=self.offset[rows])
@@ -174,6 +187,14 @@ class Model:
         expected = np.abs(weights * self.information) * self.directions[:, term] ** 2
         units = effective_size(expected if options.codes is None else totals(options.codes, expected))
         return values - weights @ values / weights.sum(), max(units - 1, 1.0)
+
+
+def _columns_in(formula: str, data: pd.DataFrame) -> list[Hashable]:
+    """Those that the formula names, bare or in backquotes or quotes."""
+    names = re.findall(
+        r"`([^`]*)`|Q\(['\"](.*?)['\"]\)|'[^']*'|\"[^\"]*\"|(?<![\w.])([^\W\d][\w.]*)\b(?!\()", formula
+    )
+    return [name for name in data if any(name in each for each in names)]
 
 
 def _orthonormal(formula: Formula, used: Array) -> tuple[Array, Array]:

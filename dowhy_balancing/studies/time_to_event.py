@@ -1,7 +1,7 @@
 """What is estimated from times to an event: a risk, the restricted mean, and the hazard ratio."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -53,6 +53,9 @@ class TimeToEvent(Response):
         }
         return Linearised.of(weighting, pseudo, options, statistic=replace(statistic, details=details))
 
+    def comparing(self, known: Estimate, high: Hashable, low: Hashable) -> Estimate:
+        return self.estimate(self.cohort.weighting.comparing(high, low), known.options)
+
     def unadjusted(self, known: Estimate) -> float:
         plain = Cohort(
             replace(known.weighting, arms=known.weighting.unweighted),
@@ -92,7 +95,13 @@ class TimeToEvent(Response):
             # An arm with no events cannot show how much the rows of a cluster share.
             units = effective_units(arm, None if events[arm.arm] else cohort.options.codes)
             sizes[arm.arm] = max(units * times.share_informative(self.horizon / (1 + is_time)), 1.0)
-        statistic = Statistic(name, (0.0, span), bias, events, partial(_wilson, span, sizes))
+        statistic = Statistic(
+            name,
+            (0.0, span),
+            bias,
+            events,
+            partial(_wilson, span, sizes) if self.horizon or any(events.values()) else None,
+        )
         return replace(cohort.weighting, arms=arms), pseudo, statistic
 
 

@@ -12,7 +12,8 @@ import numpy as np
 
 from .._types import Array
 from ..partitions import largest
-from ..solver import DenseDesign, Entropy, Penalty, Problem, solve
+from ..solver import Capped, DenseDesign, Entropy, Penalty, Problem, solve
+from ..solver.concentration import effective_size
 from ..solver.loss import gram
 from .stages import carried_back
 
@@ -21,6 +22,10 @@ from .stages import carried_back
 _STEP, _MOST_STAGES = 0.075, 60
 #: Leverage is computed for so many of the heaviest rows, and counts up to so much.
 _HEAVIEST, _MAX_LEVERAGE = 1000, 0.5
+#: The least limit on a weight's relative growth; and on a tilt, which leaves room to move all the censored
+#: weight.
+_LEAST_LIMIT, _LEAST_CAP = 5.0, 1.1
+_JITTER = 1e-14
 
 
 @dataclass(frozen=True)
@@ -36,14 +41,14 @@ class _Stage:
     factors: Array
     #: exp(θ·φ) over the chance of still being followed.
     exposure: Array
-    #: The inverse Hessian of the stage's problem.
+    #: Each row's weight in the regression that the stage implies, and the inverse Hessian.
+    curvature: Array
     inverse: Array
     leverage: Array
 
     def carried_back(self, scores: Array, features: Array, censored: Array, held_out: bool) -> Array:
         """The derivative of Σ weights × factors × scores in each of `weights`."""
-        added = np.where(censored, 0.0, self.weights * (self.factors - 1))
-        fitted = features @ (self.inverse @ ((added * scores) @ features))
+        fitted = features @ (self.inverse @ ((self.curvature * scores) @ features))
         if held_out:
             fitted = scores - (scores - fitted) / (1 - self.leverage)
         # The odds are estimated too: a censored row raises those of every row after it.
@@ -74,7 +79,9 @@ class Redistribution:
     ) -> None:
         self.censored, self.features = censored, features
         #: Each row's weight when it ends.
-        self.mass = weights.copy()
+        self.mass, self._first = weights.copy(), weights
+        #: No row's weight grows by more than this, relative to the others', unless it has to.
+        self._most_growth = max(np.sqrt(effective_size(weights)), _LEAST_LIMIT)
         self.stages: list[_Stage] = []
         rows = np.flatnonzero(censored & (weights > 0))
         hazard = np.cumsum(weights[rows] / from_each(weights)[rows])
@@ -99,23 +106,29 @@ class Redistribution:
         gone, base = weights * leaving, weights * odds * ~leaving
         moved, tilt = gone.sum(), np.ones(len(weights))
         ridge = penalties * (gone @ gone + base @ base) / moved**2
+        curvature = base
         if len(penalties) > 1:
+            limit = self._most_growth * self._first[start:] * (at_risk[0] / self._first[start:].sum())
+            cap = np.divide(limit - weights, base, out=np.ones(len(base)), where=base > 1e-200).clip(
+                _LEAST_CAP, 1e12
+            )
             problem = Problem(
                 DenseDesign(features),
                 base / moved,
                 gone @ features / moved,
-                Entropy(),
+                Capped(Entropy(), cap),
                 Penalty(0 * ridge, ridge),
             )
-            found = solve(problem, theta, 1e-8)
-            theta, tilt = (found.theta, found.weights) if found.solved else (None, tilt)
-        inverse = np.linalg.inv(gram(features, base * tilt) + np.diag(moved * ridge))
+            found, theta = solve(problem, theta, 1e-8), None
+            if found.solved:
+                theta, tilt, curvature = found.theta, found.weights, base * found.curvature
+        inverse = np.linalg.inv(gram(features, curvature) + np.diag(moved * (ridge + _JITTER)))
         leverage, rows = (
             np.zeros(len(base)),
-            largest(base * tilt, _HEAVIEST)[: _HEAVIEST * (len(penalties) > 1)],
+            largest(curvature, _HEAVIEST)[: _HEAVIEST * (len(penalties) > 1)],
         )
         leverage[rows] = (
-            (base * tilt)[rows] * np.einsum("ij,ij->i", features[rows] @ inverse, features[rows])
+            curvature[rows] * np.einsum("ij,ij->i", features[rows] @ inverse, features[rows])
         ).clip(max=_MAX_LEVERAGE)
         stage = _Stage(
             start,
@@ -123,6 +136,7 @@ class Redistribution:
             weights,
             (1 + odds * tilt) * ~leaving,
             tilt * (1 + odds) * ~leaving,
+            curvature,
             inverse,
             leverage,
         )

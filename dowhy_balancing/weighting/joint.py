@@ -56,12 +56,7 @@ def weigh_jointly(plan: Plan, limits: Limits) -> list[Weights]:
     ):
         raise ValueError(
             f"method={plan.recipe.name!r} for the {plan.estimand.name} ties two arms together, and supports "
-            "only their contrast over the sample. "
-            + (
-                "Keep the rows of two arms."
-                if plan.estimand.is_overlap
-                else "Use method='auto' or 'calibrated'."
-            )
+            "only their contrast over the sample. Use method='auto' or 'entropy'."
         )
     everyone = plan.design(plan.terms[0], np.arange(len(sample)))
     signs = np.where(sample.treatment.codes == sample.treatment.treated, 1.0, -1.0)

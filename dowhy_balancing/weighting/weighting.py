@@ -79,14 +79,17 @@ class Weighting:
     def lacks(self) -> dict[int | None, Lack]:
         """By arm, where it has no rows for a part of its target."""
         arms = [
-            arm for arm in self.used if arm.is_reweighted and self.by_arm and not self.estimand.is_overlap
+            arm for arm in self.arms if arm.is_reweighted and self.by_arm and not self.estimand.is_overlap
         ]
         return {arm.arm: lack for arm in arms if (lack := lack_of(self.basis.reference, arm))}
 
     @property
     def lacking(self) -> list[int | None]:
         """The arms that have no rows in much of the target."""
-        return [arm for arm, lack in self.lacks.items() if lack.sure_share >= MUCH]
+        return [arm.arm for arm in self.used if self.lacks_much(arm)]
+
+    def lacks_much(self, arm: Weights) -> bool:
+        return arm.arm in self.lacks and self.lacks[arm.arm].sure_share >= MUCH
 
     def comparing(self, high: Hashable, low: Hashable) -> "Weighting":
         """The same weights, for the difference between two other treatments."""
@@ -96,6 +99,11 @@ class Weighting:
             raise BalanceError(
                 f"The arm {treatment.labels[arm]!r} cannot be balanced to the target of the "
                 f"{self.estimand.name}. Leave its rows out, or choose another target."
+            )
+        if self.recipe.guard == "balance" and any(self.lacks_much(known[arm]) for arm in signs):
+            raise BalanceError(
+                f"One of the arms {high!r} and {low!r} has no rows in much of the target of the "
+                f"{self.estimand.name}."
             )
         return replace(
             self, arms=[replace(known[arm], coefficient=signs.get(arm, 0.0)) for arm in {**signs, **known}]
@@ -114,6 +122,17 @@ class Weighting:
             [target_gaps(sample, arm, self.focal) for arm in (self.arms if weighted else self.unweighted)]
         )
         return np.take_along_axis(gaps, np.abs(gaps).argmax(axis=0)[None], axis=0)[0]
+
+    def widest_gaps(self, weighted: bool = True) -> Array:
+        """The same to report: between the two arms that are furthest apart, where no two were singled out."""
+        sample = self.sample
+        if not (self.compares and sample.treatment.is_unpaired):
+            return np.abs(self.gaps(weighted))
+        means = [
+            sample.covariates.sums(arm.rows, arm.values)
+            for arm in (self.arms if weighted else self.unweighted)
+        ]
+        return np.nan_to_num(np.ptp(sample.gaps.means(np.array(means)), axis=0)) / sample.unit(self.focal)
 
     @cached_property
     def _imbalance(self) -> Array:

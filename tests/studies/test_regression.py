@@ -77,7 +77,7 @@ def test_a_term_that_rests_on_three_rows_has_few_degrees_of_freedom():
 def test_gaps_in_any_variable_follow_the_fit():
     gappy, kept = DATA.assign(school=DATA["school"].mask(DATA.index % 7 == 0)), DATA.index % 7 > 0
     with pytest.raises(DataError, match="is missing in 224"):
-        FIT.regression("wt82_71 ~ qsmk + school", gappy)
+        FIT.regression("wt82_71 ~ qsmk + I(school > 12) + center(age)", gappy)
     dropped = (
         BalancingWeights("entropy", missing="drop")
         .fit(X, DATA["qsmk"])

@@ -122,13 +122,28 @@ def test_every_way_to_state_the_margins_gives_the_same_weights():
     assert len(love_plot(fit).get_yticklabels()) == 7 and fit.balance_table()["smd_after"].abs().max() < 1e-8
 
 
+def test_a_total_allows_for_a_size_that_is_estimated():
+    ones, totals = (
+        np.ones(len(DATA)),
+        DATA["weight"].groupby([DATA["community"], DATA["county"]]).sum().groupby(level=0),
+    )
+    size = Calibration({"meals": 50}).fit(DATA, DATA["weight"]).total(ones, **DESIGN, variance="sandwich")
+    assert (size.value, size.std_error**2) == approx(
+        (DATA["weight"].sum(), (totals.var() * totals.size()).sum())
+    )
+    assert (
+        Calibration(MARGINS).fit(DATA, DATA["weight"]).total(ones, **DESIGN, variance="sandwich").std_error
+        < 1e-6
+    )
+
+
 def test_an_sd_is_matched_and_bounds_hold():
     weights = Calibration({"meals": {"mean": 55, "sd": 26}}).fit(DATA).weights_
     assert (
         np.average(DATA["meals"], weights=weights),
         np.cov(DATA["meals"], aweights=weights, ddof=0),
     ) == approx((55, 26**2))
-    free, held = (Calibration({"meals": 55}, bounds=each).fit(DATA).weights_ for each in (None, (0.8, 1.22)))
+    free, held = (Calibration({"meals": 53}, bounds=each).fit(DATA).weights_ for each in (None, (0.8, 1.22)))
     assert free.min() < 0.8 and (held.min(), held.max(), np.average(DATA["meals"], weights=held)) == approx(
         (0.8, 1.22, 53)
     )
