@@ -252,7 +252,7 @@ def test_enormous_sampling_weights(method):
     assert found.conf_int() == pytest.approx(expected.conf_int(), abs=0.2 * expected.std_error)
 
 
-@pytest.mark.parametrize("scale", ["hazard_ratio", "rate_ratio"])
+@pytest.mark.parametrize("scale", ["hazard_ratio", "mean_ratio"])
 def test_another_kind_of_ratio_is_no_typo(scale):
     X, t, y = datasets.simulated()
     with pytest.raises(ValueError, match=f"Unknown scale '{scale}'. Choose"):

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 from dowhy.causal_refuters import placebo_treatment_refuter as placebo
+from sklearn.utils import check_random_state
 
 from ..data.treatment import combined
 
@@ -41,12 +42,11 @@ def _refit_in_step(
         if estimand.identifier_method == "iv":
             data = data.reset_index(drop=True)
         if len(names) > 1:
-            data, names, kind = (
-                data.assign(placebo=combined(data[names])),
-                ["placebo"],
-                placebo.PlaceboType.PERMUTE,
-            )
-    return _REFIT(data, estimand, estimate, names, dtypes, kind, *arguments)
+            joined = combined(data[names]).to_numpy()
+            data = data.assign(placebo=check_random_state(state).permutation(joined))
+            refit = estimate.estimator.get_new_estimator_object(estimand)
+            return refit.fit(data, estimate.estimator._effect_modifier_names).estimate_effect(data).value
+    return _REFIT(data, estimand, estimate, names, dtypes, kind, state)
 
 
 def install() -> None:

@@ -359,7 +359,7 @@ def _probabilities(assigned: Any, sample: TreatedSample) -> dict[int, Array] | N
         and len(treatment.labels) == 2
         and not pd.Series(values).isin([*treatment.labels, np.nan]).all()
     ):
-        arms, table = treatment.compared, np.array([values, 1 - values])
+        arms, table = np.array(treatment.compared), np.array([values, 1 - values])
     else:
         return None
     if not (table.min() >= 0 and np.allclose(table.sum(axis=0), 1, atol=1e-4)):

@@ -147,7 +147,7 @@ def _borrow(
     degrees of freedom."""
     codes = np.arange(len(shares)) if options.codes is None else options.codes
     units = effective_size(np.bincount(codes[rows], shares[rows]))
-    columns[np.ix_(own, rows)] *= np.sqrt(units / (units - 1 + _BORROWED))
+    columns[np.ix_(np.array(own), rows)] *= np.sqrt(units / (units - 1 + _BORROWED))
     # Each control's influence, rescaled to what it would be as the only unit with any weight.
     scaled = []
     for at in own:

@@ -1,5 +1,6 @@
 """Natural direct and indirect effects, with no model of the mediators."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -93,7 +94,7 @@ class Mediation:
             reason = "The treated cannot be weighted to the controls' mediators."
             raise BalanceError(f"{reason} {error}", error.covariates, error.attainable_tolerance) from None
         self._chains = [[treated], [control, crossed], [control]]
-        means = [chain[-1].arm.values @ y[chain[-1].kept] for chain in self._chains]
+        means = [float(chain[-1].arm.values @ y[chain[-1].kept]) for chain in self._chains]
         self.values = {
             name: on_scale(means[high], means[low], options.scale, y) for name, (high, low) in _PAIRS.items()
         }
@@ -117,13 +118,11 @@ class Mediation:
             "indirect": "Natural indirect effect",
             "total": "Total effect",
         }
-        found = {
+        found: dict[Hashable, Effect | str] = {
             name: contrasted(means[high], means[low], self._options.scale, f"{titles[name]} {about}", lines)
             for name, (high, low) in _PAIRS.items()
         }
-        return Effects(
-            f"Mediation {about}, as a {self._options.scale.replace('_', ' ')}", ["effect"], {**found}
-        )
+        return Effects(f"Mediation {about}, as a {self._options.scale.replace('_', ' ')}", ["effect"], found)
 
     @property
     def direct(self) -> Effect:

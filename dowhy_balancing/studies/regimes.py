@@ -60,7 +60,8 @@ class Follower:
             unseen = [name for name, column in own.items() if column.iloc[rows[gone]].isna().mean() > 0.5]
             steps = self._extended(steps, period, "remaining", table.drop(columns=unseen), ~gone)
             rows = self._rows(steps)
-        table, wanted = history.frame(period, rows), regime[-1]
+        table = history.frame(period, rows)
+        wanted: Any = regime[-1]
         if callable(wanted):
             wanted = aligned(
                 in_order_of(table.index, wanted(table.copy()), "The rule"), "rule's result", len(rows), None

@@ -56,9 +56,9 @@ def test_the_table_and_the_summary_span_every_arm():
 def test_overlap_weights_target_the_harmonic_mean_of_the_propensities():
     tilt = 1 / (1 / LogisticRegression(C=10).fit(X, ARMS).predict_proba(X)).sum(axis=1)
     table = BalancingWeights("entropy", "ato").fit(X, ARMS).balance_table()
-    assert table.filter(regex="mean_._after").to_numpy().T == approx(
+    assert approx(
         np.tile(np.average(X, 0, tilt), (4, 1)), abs=2e-3
-    )
+    ) == table.filter(regex="mean_._after").to_numpy().T
 
 
 def test_an_arm_that_lacks_much_of_the_target_has_no_contrast():

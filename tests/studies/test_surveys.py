@@ -143,9 +143,9 @@ def test_an_sd_is_matched_and_bounds_hold():
         np.average(DATA["meals"], weights=weights),
         np.cov(DATA["meals"], aweights=weights, ddof=0),
     ) == approx((55, 26**2))
-    free, held = (Calibration({"meals": 53}, bounds=each).fit(DATA).weights_ for each in (None, (0.8, 1.22)))
-    assert free.min() < 0.8 and (held.min(), held.max(), np.average(DATA["meals"], weights=held)) == approx(
-        (0.8, 1.22, 53)
+    free, held = (Calibration({"meals": 53}, bounds=each).fit(DATA).weights_ for each in (None, (0.85, 1.17)))
+    assert free.min() < 0.85 and (held.min(), held.max(), np.average(DATA["meals"], weights=held)) == approx(
+        (0.85, 1.17, 53)
     )
 
 
