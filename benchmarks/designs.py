@@ -18,6 +18,7 @@ class Draw:
     ate: float
     #: What errors are divided by.
     unit: float = 1.0
+    untreated: np.ndarray | None = None
 
 
 def timing_data(n, p, seed=0):
@@ -165,7 +166,7 @@ def acic(seed):
     table = pd.read_csv(folder / f"zymu_{seed + 1}.csv")
     t, effect = table["z"].to_numpy(), (table["mu1"] - table["mu0"]).to_numpy()
     y = np.where(t == 1, table["y1"], table["y0"])
-    return Draw(X, t, y, effect[t == 1].mean(), effect.mean(), y.std())
+    return Draw(X, t, y, effect[t == 1].mean(), effect.mean(), y.std(), table["y0"].to_numpy())
 
 
 def nsw_cps():

@@ -318,15 +318,12 @@ class SequentialWeights(BaseEstimator):
         )
         options, follower = self._options(cluster=cluster, strata=strata, variance=variance), self._follower
         history, chosen = follower.history, regimes and [follower.read(each) for each in regimes]
-        read = Formula.read(formula, history.sample.own_table(data))
-        later = {name for table in history.tables[1:] for name in table} - {
-            *history.tables[0],
-            *history.names,
-        }
-        if affected := sorted(later & read.variables):
+        read = Formula.read(formula, table := history.sample.own_table(data))
+        if affected := sorted(name for name in read.variables if not history.is_fixed(table[name])):
             raise ValueError(
                 f"The treatment may have affected {listing(affected)}. A structural model takes only "
-                "treatments and baseline covariates."
+                "treatments, and "
+                "covariates that are among the first period's."
             )
         if any(callable(each) for regime in chosen or () for each in regime):
             raise ValueError("A structural model is fitted to sequences of treatments, and not to rules.")

@@ -31,7 +31,7 @@ from .features.block import PerFeature
 from .inference.effect import Effect
 from .inference.effects import Effects
 from .inference.summary import Summary
-from .methods import Recipe, resolve_method
+from .methods import METHODS, Recipe, resolve_method
 from .solver import Dispersion
 from .studies.instruments import without_dropout
 from .studies.mediation import Mediation
@@ -45,6 +45,8 @@ from .weighting.path import trace_path
 from .weighting.refit import same_rows
 from .weighting.tuning import residual_ratio
 from .weighting.weighting import Weighting
+
+METHOD_NAMES = tuple(METHODS)
 
 
 @dataclass(frozen=True)
@@ -225,6 +227,10 @@ class BalancingWeights(Diagnosed, BaseEstimator):
             sample = read_partitioned(X, t, sample_weight, *self._reading)
         else:
             sample = self._read(X, t, sample_weight, base_weight)
+        if (factors := asked.estimand.base_weights(sample)) is not None:
+            sample = replace(
+                sample, base_weights=factors * (1.0 if sample.base_weights is None else sample.base_weights)
+            )
         asked = replace(asked, estimand=asked.estimand.fixed_on(sample))
         if warm_start is not None:
             check_is_fitted(warm_start)
@@ -353,8 +359,8 @@ class BalancingWeights(Diagnosed, BaseEstimator):
             Whose effect the interval covers: that of the "population" that the rows come from, or
             that of the "sample" at hand, given its covariates.
         folds, repeats
-            The number of folds for the outcome model, or each row's fold; and how many random
-            splits to average over.
+            The number of folds for the outcome model, or each row's fold, with a column for each split; and
+            how many random splits to average over.
         cross_fit_weights
             Whether each row's weight also comes from the other folds. It needs an outcome model.
         draws

@@ -47,7 +47,18 @@ class History:
             for name, values in own.items():
                 is_reused = name in columns or name in self.names[period:]
                 columns[f"{name}_lag{period - past}" if is_reused else name] = values
-        return pd.DataFrame(columns, pd.RangeIndex(len(rows)))
+        return pd.DataFrame(columns, self.tables[0].index[rows])
+
+    def is_fixed(self, column: pd.Series) -> bool:
+        """Whether it is a covariate of the first period, or follows from the treatments alone."""
+        sequences = (
+            pd.Series(pd.factorize(column)[0]).groupby([each.codes for each in self.treatments]).nunique()
+        )
+        is_whole = sequences.index.get_level_values(-1) >= 0
+        own = pd.factorize(column)[0]
+        return (sequences[is_whole] == 1).all() or any(
+            np.array_equal(own, pd.factorize(each)[0]) for _, each in self.tables[0].items()
+        )
 
     def among(self, rows: Array, table: pd.DataFrame, stays: Array, label: str) -> TreatedSample:
         """These units, with those that stay as the last arm."""

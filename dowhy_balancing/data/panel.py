@@ -18,6 +18,8 @@ from .treatment import UNTREATED
 from .vectors import aligned, column_or_values, columns_of, numbers_of, refuse_gaps
 
 MAX_PERIODS = 200
+#: A cohort within this share of a period's length of its time is that period.
+_ROUNDING = 0.02
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,14 @@ def read_panel(
     adoption = _constant(
         data, _adoption(data[cohort], columns[time], moments), "cohort", positions, units
     ).to_numpy()
-    starts = np.searchsorted(moments, adoption)
+    slack = _ROUNDING * np.diff(moments).min()
+    starts = np.searchsorted(moments, adoption - slack)
+    if len(between := units[(starts > 0) & (np.r_[moments, -np.inf][starts] > adoption + slack)]):
+        raise DataError(
+            f"The cohort {cohort!r} lies between two periods for {len(between):,} units, such as "
+            f"{listing(map(repr, between[:4].tolist()))}. "
+            "Give each unit's first treated period, with the type and the time zone of the time."
+        )
     if len(always := units[starts == 0]):
         raise DataError(
             f"{len(always):,} units, such as {listing(map(repr, always[:4].tolist()))}, are treated "

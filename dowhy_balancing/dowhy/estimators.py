@@ -10,6 +10,7 @@ from dowhy.causal_identifier import EstimandType
 from dowhy.utils.api import parse_state
 
 from ..data.treatment import read_treatment
+from ..econml.names import outcome_model
 from ..errors import DataError, listing
 from ..estimands import TreatmentMean
 from ..estimation.options import NAMES
@@ -125,6 +126,8 @@ class BalancingWeightsEstimator(PluginEstimator):
 
     def _effect_options(self, question: Question) -> dict[str, Any]:
         options = self._settings((*_EFFECT_OPTIONS, *_SURVIVAL_OPTIONS))
+        if options.get("outcome_model") is not None:
+            options["outcome_model"] = outcome_model(options["outcome_model"], "outcome_model")
         options |= {name: question.per_row[name] for name in _COLUMN_OPTIONS[2:] if name in question.per_row}
         if self._is_refit and question.outcome.name == "dummy_outcome":
             # The refuter's outcome has any sign, and its true effect is a difference in means.
@@ -231,6 +234,7 @@ class _MediationEstimator(BalancingWeightsEstimator):
                 "with covariates=[...]."
             )
         self._mediators, self._causes = mediators or estimand.mediator_variables, causes
+        estimand.mediator_variables = self._mediators
         # DoWhy's refuters read these, and its mediation estimands lack them.
         for each in (estimand, self._target_estimand):
             each.backdoor_variables["mediation"], each.default_backdoor_id = list(causes), "mediation"

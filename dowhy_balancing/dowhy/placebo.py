@@ -34,7 +34,7 @@ def _refit_in_step(
     names: list[Any],
     dtypes: Any,
     kind: Any,
-    *arguments: Any,
+    state: Any = None,
 ) -> float:
     """DoWhy joins a placebo instrument on a fresh index, and so to the wrong rows of any other. It also has
     room for only one treatment, so several are permuted as one."""

@@ -104,7 +104,8 @@ class Question:
         parts = (
             each for name, each in self.per_row.items() if name in ("event", "exposure") and each.name in data
         )
-        for outcome in (self.outcome, *(data[each.name] for each in parts)):
+        mediators = self.estimand.mediator_variables if self.estimand.identifier_method == "mediation" else []
+        for outcome in (self.outcome, *(data[name] for name in (*mediators, *(each.name for each in parts)))):
             self._refuse_reading(outcome, outcome.notna().to_numpy(), choose, chosen)
         if len(arms) != 1:
             if treatment.doses is None:

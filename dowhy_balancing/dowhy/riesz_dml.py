@@ -1,18 +1,19 @@
 """``backdoor.riesz_dml``."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from ..data.columns import as_numbers
 from ..econml import RieszDML
 from ..econml.inputs import read_arms
+from ..econml.names import refuse_renamed, registered
 from ..estimands import TargetPopulation, resolve_target
-from ..weights import BalancingWeights
+from ..weights import METHOD_NAMES, BalancingWeights
 from .answer import Answer, BalancingEstimate
 from .base import PluginEstimator
 from .question import Question
@@ -30,9 +31,23 @@ class RieszDmlEstimate(BalancingEstimate):
 
     @cached_property
     def cate_estimates(self) -> Any:
-        """The fitted effect at each row's modifiers."""
+        """The fitted effect at each row's modifiers: those of a frame that is the target, or else of the
+        data."""
         found = self.estimator._answer
-        return found.learner.effect(found.modifiers, T0=found.values[0], T1=found.values[1])
+        learner, table, target = found.learner, found.modifiers, found.question.target
+        if isinstance(target, TargetPopulation) and target.data is not None:
+            names = [name for name in found.question.modifiers if name in getattr(target.data, "columns", ())]
+            if not names:
+                return np.full(len(target.data), self.value)
+            # The effect at given modifiers is the same in the sample, where each row has a score.
+            question = replace(
+                found.question,
+                target="ate",
+                adjusted=[*found.question.adjusted, *found.question.modifiers],
+                modifiers=names,
+            )
+            learner, table = self.estimator._respond(question).learner, target.data[names]
+        return learner.effect(table, T0=found.values[0], T1=found.values[1])
 
 
 @dataclass
@@ -81,6 +96,7 @@ class RieszDmlEstimator(PluginEstimator):
     ESTIMATE = RieszDmlEstimate
 
     def __init__(self, identified_estimand: Any, **keywords: Any) -> None:
+        refuse_renamed([*keywords, *(keywords.get("init_params") or ())])
         super().__init__(identified_estimand, **keywords)
         if self.options.get("groups") is not None:
             self.options["cluster"] = self.options.pop("groups")
@@ -95,10 +111,10 @@ class RieszDmlEstimator(PluginEstimator):
             question.covariates if is_frame else question.columns([*question.adjusted, *question.modifiers])
         )
 
-    def _respond(self, question: Question) -> Answer:
+    def _respond(self, question: Question) -> _Answer:
         learner = RieszDML(**self._settings(_OPTIONS, question))
         if "missing" in self.options:
-            given = learner.model_riesz
+            given = registered(learner.model_riesz, "model_riesz", METHOD_NAMES)
             learner.model_riesz = (
                 BalancingWeights(given) if isinstance(given, str) else clone(given)
             ).set_params(missing=self.options["missing"])
@@ -123,7 +139,7 @@ class RieszDmlEstimator(PluginEstimator):
             and not table.isna().any(axis=None)
             and resolve_target(question.target).varies_by_row
         ):
-            modifiers = _numbers(table)
+            modifiers = table
         learner.fit(
             question.outcome,
             treatment,
@@ -141,12 +157,3 @@ class RieszDmlEstimator(PluginEstimator):
         return _Answer(
             question, learner.balancing_[0], analysis, learner=learner, modifiers=modifiers, values=values
         )
-
-
-def _numbers(modifiers: pd.DataFrame) -> pd.DataFrame:
-    """With dates as days, and an indicator for each level but the first."""
-    numbers = {
-        name: as_numbers(column, f"The effect modifier {name!r}") for name, column in modifiers.items()
-    }
-    table = modifiers.assign(**{str(name): each for name, each in numbers.items() if each is not None})
-    return pd.get_dummies(table, drop_first=True, dtype=float)

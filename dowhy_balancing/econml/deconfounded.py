@@ -16,6 +16,7 @@ from ..data.seeds import as_seed
 from ..scores import DeconfoundingScore
 from ..scores.estimators import NO_INTERVAL
 from .inputs import Inputs, check_in_step
+from .names import ECONML_NAMES, registered
 
 _REFUSAL = f"{NO_INTERVAL} For intervals within EconML, use RieszDML."
 
@@ -61,9 +62,20 @@ class _Deconfounded:
     model_score: DeconfoundingScore | None
     random_state: Any
     cv: Any
+    #: The names of EconML's models.
+    _NUISANCES: tuple[str, str]
+
+    def _start(self, model_score: Any, **settings: Any) -> None:
+        super().__init__(**settings)
+        # EconML keeps clones, and scikit-learn's `clone` wants the objects themselves.
+        vars(self).update(settings, model_score=model_score)
 
     def _gen_ortho_learner_model_nuisance(self) -> _OnScores:
-        score = DeconfoundingScore() if self.model_score is None else clone(self.model_score)
+        score = (
+            DeconfoundingScore()
+            if self.model_score is None
+            else clone(registered(self.model_score, "model_score"))
+        )
         return _OnScores(super()._gen_ortho_learner_model_nuisance(), score.set_params(target="ate"))  # type: ignore[misc]
 
     def fit(self, Y: Any, T: Any, *, X: Any = None, W: Any = None, **options: Any) -> Any:
@@ -98,17 +110,20 @@ class _Deconfounded:
         """
         per_row = {name: options.get(name) for name in ("sample_weight", "groups")}
         check_in_step(Y=Y, T=T, X=X, W=W, **per_row)
-        given = self.random_state, self.cv
+        given = {name: getattr(self, name) for name in ("random_state", "cv", *self._NUISANCES)}
         self.random_state, self.cv = (
-            as_seed(given[0]),
+            as_seed(self.random_state),
             int(self.cv) if isinstance(self.cv, Integral) else self.cv,
         )
         try:
+            vars(self).update(
+                {name: registered(given[name], name, ("auto", *ECONML_NAMES)) for name in self._NUISANCES}
+            )
             # EconML's own encoders and pipelines expect scikit-learn's defaults.
             with config_context(transform_output="default", enable_metadata_routing=False):
                 super().fit(Y, T, X=X, W=W, **options)  # type: ignore[misc]
         finally:
-            self.random_state, self.cv = given
+            vars(self).update(given)
         note_features(self, Inputs.of(Y, T, X, W).confounders)
         return self
 
@@ -168,6 +183,8 @@ class DeconfoundedDRLearner(_Deconfounded, LinearDRLearner, BaseEstimator):
     2
     """
 
+    _NUISANCES = ("model_propensity", "model_regression")
+
     def __init__(
         self,
         model_score: DeconfoundingScore | None = None,
@@ -182,8 +199,8 @@ class DeconfoundedDRLearner(_Deconfounded, LinearDRLearner, BaseEstimator):
         mc_iters: int | None = None,
         random_state: Any = 0,
     ) -> None:
-        self.model_score = model_score
-        super().__init__(
+        self._start(
+            model_score,
             model_propensity=model_propensity,
             model_regression=model_regression,
             featurizer=featurizer,
@@ -193,12 +210,6 @@ class DeconfoundedDRLearner(_Deconfounded, LinearDRLearner, BaseEstimator):
             cv=cv,
             mc_iters=mc_iters,
             random_state=random_state,
-        )
-        # EconML keeps clones, and scikit-learn's `clone` wants the objects themselves.
-        self.model_propensity, self.model_regression, self.featurizer = (
-            model_propensity,
-            model_regression,
-            featurizer,
         )
 
 
@@ -235,6 +246,8 @@ class DeconfoundedDML(_Deconfounded, LinearDML, BaseEstimator):
     2
     """
 
+    _NUISANCES = ("model_y", "model_t")
+
     def __init__(
         self,
         model_score: DeconfoundingScore | None = None,
@@ -248,8 +261,8 @@ class DeconfoundedDML(_Deconfounded, LinearDML, BaseEstimator):
         mc_iters: int | None = None,
         random_state: Any = 0,
     ) -> None:
-        self.model_score = model_score
-        super().__init__(
+        self._start(
+            model_score,
             model_y=model_y,
             model_t=model_t,
             featurizer=featurizer,
@@ -260,4 +273,3 @@ class DeconfoundedDML(_Deconfounded, LinearDML, BaseEstimator):
             mc_iters=mc_iters,
             random_state=random_state,
         )
-        self.model_y, self.model_t, self.featurizer = model_y, model_t, featurizer

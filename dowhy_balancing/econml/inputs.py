@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from .._types import Array
-from ..data import Treatment, read_sample
-from ..data.columns import as_numbers
+from ..data import Treatment, read_covariates, read_sample
+from ..data.columns import Categorical, as_numbers
 from ..data.frames import as_pandas
-from ..data.vectors import common_index
-from ..errors import DataError, listing
+from ..data.labels import group_labels
+from ..data.vectors import aligned, common_index, numbers_of
+from ..errors import DataError, check_names, listing
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,73 @@ class Inputs:
 def read_arms(
     T: Any, discrete: bool | str, treatment_value: Any = None, control_value: Any = None
 ) -> Treatment:
-    kind = {True: "discrete", False: "continuous", "auto": "auto"}[discrete]
+    """Unless `discrete` says, numbers that are not whole are a dose."""
+    check_names("discrete_treatment", [discrete], (True, False, "auto"))
+    kind, values = {True: "discrete", False: "continuous", "auto": "auto"}[discrete], np.asarray(as_pandas(T))
+    is_category = isinstance(getattr(T, "dtype", None), pd.CategoricalDtype)
+    if kind == "auto" and values.dtype.kind == "f" and not is_category and (values % 1 > 0).any():
+        kind = "continuous"
+    if values.ndim == 2 and values.shape[1] > 1:
+        raise DataError(
+            f"T has {values.shape[1]} columns. Combine them into one treatment, with an arm for each "
+            "combination."
+        )
     return read_sample(np.empty((len(T), 0)), T, None, treatment_value, control_value, kind).treatment
+
+
+def as_binary(Y: Any) -> Any:
+    """An outcome of two labels as 0 and 1, in their sorted order."""
+    codes, labels = group_labels(aligned(Y, "outcome", len(Y), None))
+    if len(labels) > 2:
+        raise DataError(
+            f"With discrete_outcome=True, Y must have two values, and not {listing(map(repr, labels))}."
+        )
+    return like(
+        Y,
+        np.where(codes < 0, np.nan, codes) if len(labels) == 2 else numbers_of(np.ravel(Y), "The outcome"),
+        True,
+    )
+
+
+def like(given: Any, values: Array, keep_index: bool = False) -> Any:
+    """`values`, with the shape and the name of `given`."""
+    table = as_pandas(given)
+    index = (
+        getattr(given, "index", None) if keep_index and isinstance(given, pd.DataFrame | pd.Series) else None
+    )
+    if isinstance(table, pd.DataFrame):
+        return pd.DataFrame(values, index, table.columns)
+    return (
+        pd.Series(values, index, name=table.name)
+        if isinstance(table, pd.Series)
+        else values.reshape(np.shape(table))
+    )
+
+
+class Modifiers:
+    """Turns X into numbers: dates into days, and a category into an indicator for each level but the
+    first."""
+
+    def __init__(self, X: Any) -> None:
+        table = as_pandas(X)
+        table = table.to_frame() if isinstance(table, pd.Series) else table
+        self.names, self.schema = list(table.columns) if isinstance(table, pd.DataFrame) else None, None
+        if self.names and any(each.kind not in "biuf" for each in table.dtypes):
+            self.schema = read_covariates(table).schema
+
+    def transform(self, X: Any) -> Any:
+        """What is already numbers in the order of the fit stays as it is."""
+        table = X if self.names is None or X is None or np.isscalar(X) else as_pandas(X)
+        table = table.to_frame() if isinstance(table, pd.Series) and self.names == [table.name] else table
+        if self.names is None or not isinstance(table, pd.DataFrame) or set(table) != set(self.names):
+            return X
+        if self.schema is None:
+            return table[self.names]
+        encoded = self.schema.encode(table)
+        firsts = [each.names[0] for each in encoded.columns if isinstance(each, Categorical)]
+        return pd.DataFrame(encoded.values + encoded.origin, table.index, list(map(str, encoded.names))).drop(
+            columns=firsts
+        )
 
 
 def check_in_step(**inputs: Any) -> None:

@@ -1,52 +1,60 @@
 """`RieszDML`: double machine learning with a balancing Riesz representer."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from econml._cate_estimator import LinearModelFinalCateEstimatorMixin
-from econml._ortho_learner import _OrthoLearner
-from econml.inference import BootstrapInference
+from econml.inference import BootstrapInference, LinearModelFinalInference
 from econml.utilities import get_feature_names_or_default
 from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import check_cv
-from sklearn.utils.validation import check_is_fitted
 
 from .._types import Array
 from ..analysis import Analysis
-from ..data.frames import as_pandas
 from ..data.identity import Clusters
 from ..data.learners import note_features
 from ..data.seeds import as_seed
 from ..data.vectors import aligned, numbers_of
-from ..errors import DataError
+from ..errors import DataError, listing
 from ..estimands import ATE, resolve_target
-from ..weights import BalancingWeights
-from .final import FinalStage, PopulationInference
-from .inputs import ArmEncoder, Inputs, read_arms
+from .coefficients import CoefficientsMixin
+from .final import FinalStage, Stage
+from .flexible import FlexibleInference, FlexibleStage
+from .inputs import ArmEncoder, Inputs, Modifiers, as_binary, like, read_arms
+from .names import outcome_model, registered, with_hints
+from .predictions import PredictionsMixin
+from .representer import representer
 from .sensitivity import SensitivityMixin
 
 
-class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearner, BaseEstimator):
+class RieszDML(SensitivityMixin, CoefficientsMixin, PredictionsMixin, BaseEstimator):
     """Solves Σ φ(X) (ψ − d φ(X)·β) = 0, where ψ = h(m) + α (Y − m) and α is found by balancing X and W.
 
     Parameters
     ----------
     model_regression
-        "auto", or a scikit-learn regressor or classifier. It is cross-fitted, and one of your own is
-        fitted in each arm for a discrete T.
+        "auto", a scikit-learn regressor or classifier, one of EconML's names such as "linear" or
+        "forest", a list to choose from, or a registered name. It is cross-fitted, and any but "auto"
+        is fitted in each arm for a discrete T.
     model_riesz
-        A `method` of `BalancingWeights`, or a `BalancingWeights` or `BalancingRiesz` to take settings from.
+        A `method` of `BalancingWeights`, a `BalancingWeights` to take settings from, or a registered
+        name. Another package's representer needs ``fit(X, t)`` and ``predict(X, t)``.
     target
         Any target of `BalancingWeights` that is one number. With "att", d is the treatment.
     featurizer
         Turns X into φ(X). A constant is always added.
+    model_final
+        None for an effect that is linear in φ(X). Otherwise a regressor of the scores, or "forest"
+        for EconML's honest forest, which has pointwise intervals.
     discrete_treatment, categories
-        By default, T is continuous if it has more than ten numeric values. The first category is the control.
+        By default, T is a dose if it has more than ten numeric values, or any that is not whole. The
+        first category is the control.
+    discrete_outcome
+        Whether Y has two labels. The effect is then on the probability of the later one.
     cv, mc_iters
         The number of folds or a splitter, and how many random splits to average.
     cross_fit_riesz
@@ -58,6 +66,8 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
         The core's `Effect` for each contrast with the control.
     balancing_
         The fitted `BalancingWeights` for each, with their diagnostics.
+    scores_
+        Each row's doubly robust score, with a column for each contrast.
     n_capped_
         How many cross-fitted weights were capped at the largest of their fit.
 
@@ -79,6 +89,7 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
     (2, (5,))
     """
 
+    @with_hints
     def __init__(
         self,
         model_regression: Any = "auto",
@@ -86,6 +97,8 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
         target: Any = "ate",
         *,
         featurizer: Any = None,
+        model_final: Any = None,
+        discrete_outcome: bool = False,
         discrete_treatment: bool | str = "auto",
         categories: Any = "auto",
         cv: Any = 5,
@@ -99,9 +112,10 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
         self.model_riesz = model_riesz
         self.target = target
         self.featurizer = featurizer
+        self.model_final = model_final
         self.cross_fit_riesz = cross_fit_riesz
         super().__init__(
-            discrete_outcome=False,
+            discrete_outcome=discrete_outcome,
             discrete_treatment=discrete_treatment,
             treatment_featurizer=None,
             discrete_instrument=False,
@@ -138,7 +152,7 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
         Y, T
             One outcome, and each row's arm or dose.
         X
-            Confounders that may also modify the effect, as numbers with no gaps.
+            Confounders that may also modify the effect. They may have categories, but no gaps.
         W
             Other confounders. They may have categories and gaps, as for `BalancingWeights`.
         sample_weight
@@ -177,22 +191,34 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
                 "EconML's bootstrap resamples rows and so ignores `groups`. Use inference='auto'."
             )
         if self._source is None:
+            Y = as_binary(Y) if self.discrete_outcome else Y
             self._inputs = Inputs.of(Y, T, X, W, sample_weight, groups)
         else:  # EconML's bootstrap resamples what the call below gave it, and W there numbers the rows.
             self._inputs, self._source = self._source.resampled(W[:, 0].astype(int)), None
         self._relax, self._is_fresh = relax or self._is_refit, True
-        self._arms = read_arms(self._inputs.T, self.discrete_treatment)
-        self._modifiers = list(X.columns) if isinstance(X, pd.DataFrame) else None
-        self._first_row = None if X is None else np.asarray(X)[:1]
+        is_told = self.discrete_treatment != "auto" or not isinstance(self.categories, str)
+        self._arms = read_arms(
+            self._inputs.T,
+            self.discrete_treatment if self.discrete_treatment != "auto" else is_told or "auto",
+        )
+        if not (is_told or self._relax) and self._arms.count_hint:
+            warnings.warn(
+                f"T has the values {listing(self._arms.labels)}, which are read as arms. Say "
+                "discrete_treatment=True for that, or False for a dose.",
+                stacklevel=2,
+            )
+        self._modifiers = Modifiers(X)
+        X = self._modifiers.transform(X)
+        self._is_over_every_row = (
+            resolve_target(self.target) == ATE() and sample_weight is None and self._arms.doses is None
+        )
         if groups is not None:
             groups = Clusters.of(aligned(groups, "groups", len(Y), None)).codes
         try:
             with self._resolved(resampling=bootstrap):
                 # Only the core reads the values of Y, T and W. EconML reads their shapes and names.
                 return super().fit(
-                    _stand_in(
-                        Y, np.nan_to_num(numbers_of(aligned(Y, "outcome", len(Y), None), "The outcome"))
-                    ),
+                    like(Y, np.nan_to_num(numbers_of(aligned(Y, "outcome", len(Y), None), "The outcome"))),
                     self._coded(T),
                     X=X,
                     W=np.arange(len(Y))[:, None] if bootstrap else None,
@@ -207,7 +233,7 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
     def _coded(self, T: Any) -> Any:
         """With one spelling for each arm."""
         arms = self._arms
-        return T if arms.doses is not None else _stand_in(T, np.array(arms.labels)[arms.codes])
+        return T if arms.doses is not None else like(T, np.array(arms.labels)[arms.codes])
 
     def refit_final(self, *, inference: Any = "auto") -> "RieszDML":
         """Fit the final stage again, such as with a new featurizer. It needs ``cache_values=True``.
@@ -243,9 +269,13 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
     @contextmanager
     def _resolved(self, resampling: bool) -> Iterator[None]:
         """The parameters as EconML must read them. scikit-learn wants them left as given."""
-        given = {name: getattr(self, name) for name in ("discrete_treatment", "categories", "random_state")}
+        given = {
+            name: getattr(self, name)
+            for name in ("discrete_treatment", "discrete_outcome", "categories", "random_state")
+        }
         self.__dict__.update(
             discrete_treatment=self._arms.doses is None,
+            discrete_outcome=False,
             categories="auto",
             random_state=as_seed(self.random_state),
         )
@@ -260,14 +290,27 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
         copy = super().__sklearn_clone__()
         if self._resampling:
             copy._is_refit, copy._source, copy.categories = True, self._inputs, self._given["categories"]
+            copy.discrete_outcome = self._given["discrete_outcome"]
             copy.target = resolve_target(self.target).resampled()
         return copy
 
     def _gen_ortho_learner_model_nuisance(self) -> None:
         """The core does its own cross-fitting, as α is fitted on the whole sample."""
 
-    def _gen_ortho_learner_model_final(self) -> FinalStage:
-        return FinalStage(self.featurizer)
+    def _gen_ortho_learner_model_final(self) -> Stage:
+        if self._is_linear:
+            return FinalStage(self.featurizer)
+        return FlexibleStage(
+            self.featurizer,
+            registered(self.model_final, "model_final", ("linear", "forest")),
+            self.random_state,
+        )
+
+    @property
+    def _is_linear(self) -> bool:
+        return self.model_final is None or (
+            isinstance(self.model_final, str) and self.model_final == "linear"
+        )
 
     def _fit_nuisances(self, Y: Array, T: Array, X: Any = None, *_: Any, **__: Any) -> tuple[Any, ...]:
         if self._is_fresh:  # The core averages over `mc_iters` splits, so EconML's loop has one answer.
@@ -280,13 +323,7 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
 
     def _fit_core(self) -> None:
         confounders, T, Y, sample_weight, groups = vars(self._inputs).values()
-        template = (
-            BalancingWeights(self.model_riesz) if isinstance(self.model_riesz, str) else self.model_riesz
-        )
-        if not isinstance(template, BalancingWeights):
-            raise ValueError(
-                f"model_riesz must be the name of a method or a BalancingRiesz, not {template!r}."
-            )
+        template, base_weight = representer(self.model_riesz, confounders, T, self._arms, self.target)
         if template.target is not self.target and resolve_target(template.target) not in (
             ATE(),
             resolve_target(self.target),
@@ -300,14 +337,18 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
         model = clone(template).set_params(
             target=self.target, treatment_value=others[0], control_value=control, treatment_type=kind
         )
-        model.fit(confounders, T, sample_weight, outcomes=[Y], relax=self._relax)
+        model.fit(confounders, T, sample_weight, base_weight, outcomes=[Y], relax=self._relax)
         is_split = not isinstance(self.cv, Integral)
         try:
             first = model.analyse(
                 Y,
-                outcome_model=self.model_regression,
+                outcome_model=outcome_model(
+                    self.model_regression, "model_regression", self._given["discrete_outcome"]
+                ),
                 cluster=groups,
-                folds=_split(self.cv, T, groups) if is_split else self.cv,
+                folds=np.column_stack([_split(self.cv, T, groups) for _ in range(self.mc_iters or 1)])
+                if is_split
+                else self.cv,
                 repeats=1 if is_split else self.mc_iters or 1,
                 cross_fit_weights=self.cross_fit_riesz,
                 random_state=self.random_state,
@@ -332,240 +373,18 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
         super()._fit_final(*arguments, **keywords)
 
     def _get_inference_options(self) -> dict[str, Any]:
-        return {**super()._get_inference_options(), "auto": PopulationInference}
+        own = LinearModelFinalInference if self._is_linear else FlexibleInference
+        return {**super()._get_inference_options(), **dict.fromkeys(("auto", "statsmodels", "blb"), own)}
 
-    def _in_order(self, X: Any) -> Any:
-        """EconML reads columns by position, whatever their names."""
-        check_is_fitted(self, "_modifiers")
-        if self._modifiers is None or not isinstance(X, pd.DataFrame) or set(X) != set(self._modifiers):
-            return X
-        return X[self._modifiers]
-
-    def _expand_treatments(self, X: Any = None, *Ts: Any, **options: Any) -> Any:
-        return super()._expand_treatments(self._in_order(X), *Ts, **options)
-
-    def _use_inference_method(self, name: str, *arguments: Any, **options: Any) -> Any:
-        return super()._use_inference_method(name, *map(self._in_order, arguments), **options)
-
-    def effect_interval(self, X: Any = None, **options: Any) -> Any:
-        """Compute a confidence interval for `effect` at each row of X.
-
-        Parameters
-        ----------
-        X
-            Effect modifiers, with the columns of the fit. None if it had none.
-        **options
-            `T0` and `T1`, as in `effect`; and `alpha`, which is one less the coverage.
-
-        Returns
-        -------
-        tuple of ndarray
-            The lower ends and the upper ends.
-
-        Examples
-        --------
-        >>> import numpy as np
-        >>> from sklearn.linear_model import LinearRegression
-        >>> from dowhy_balancing.econml import RieszDML
-        >>> rng = np.random.default_rng(0)
-        >>> X = rng.normal(size=(400, 3))
-        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
-        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
-        >>> learner = RieszDML(LinearRegression(), "entropy").fit(y, t, X=X[:, :1], W=X[:, 1:])
-        >>> low, high = learner.effect_interval(X[:5, :1], alpha=0.1)
-        >>> low.shape, high.shape
-        ((5,), (5,))
-        """
-        return super().effect_interval(self._in_order(X), **options)
-
-    def effect_inference(self, X: Any = None, **options: Any) -> Any:
-        """Compute standard errors, tests and intervals for `effect` at each row of X.
-
-        Parameters
-        ----------
-        X
-            Effect modifiers, with the columns of the fit. None if it had none.
-        **options
-            `T0` and `T1`, as in `effect`.
-
-        Returns
-        -------
-        InferenceResults
-            EconML's results object.
-
-        Examples
-        --------
-        >>> import numpy as np
-        >>> from sklearn.linear_model import LinearRegression
-        >>> from dowhy_balancing.econml import RieszDML
-        >>> rng = np.random.default_rng(0)
-        >>> X = rng.normal(size=(400, 3))
-        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
-        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
-        >>> learner = RieszDML(LinearRegression(), "entropy").fit(y, t, X=X[:, :1], W=X[:, 1:])
-        >>> len(learner.effect_inference(X[:5, :1]).summary_frame())
-        5
-        """
-        return super().effect_inference(self._in_order(X), **options)
-
-    def const_marginal_effect_interval(self, X: Any = None, **options: Any) -> Any:
-        """Compute a confidence interval for `const_marginal_effect` at each row of X.
-
-        Parameters
-        ----------
-        X
-            Effect modifiers, with the columns of the fit. None if it had none.
-        **options
-            `alpha`, which is one less the coverage.
-
-        Returns
-        -------
-        tuple of ndarray
-            The lower ends and the upper ends.
-
-        Examples
-        --------
-        >>> import numpy as np
-        >>> from sklearn.linear_model import LinearRegression
-        >>> from dowhy_balancing.econml import RieszDML
-        >>> rng = np.random.default_rng(0)
-        >>> X = rng.normal(size=(400, 3))
-        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
-        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
-        >>> learner = RieszDML(LinearRegression(), "entropy").fit(y, t, X=X[:, :1], W=X[:, 1:])
-        >>> low, high = learner.const_marginal_effect_interval(X[:5, :1])
-        >>> low.shape, high.shape
-        ((5, 1), (5, 1))
-        """
-        return super().const_marginal_effect_interval(self._in_order(X), **options)
-
-    def const_marginal_effect_inference(self, X: Any = None) -> Any:
-        """Compute standard errors, tests and intervals for `const_marginal_effect`.
-
-        Parameters
-        ----------
-        X
-            Effect modifiers, with the columns of the fit. None if it had none.
-
-        Returns
-        -------
-        InferenceResults
-            EconML's results object.
-
-        Examples
-        --------
-        >>> import numpy as np
-        >>> from sklearn.linear_model import LinearRegression
-        >>> from dowhy_balancing.econml import RieszDML
-        >>> rng = np.random.default_rng(0)
-        >>> X = rng.normal(size=(400, 3))
-        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
-        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
-        >>> learner = RieszDML(LinearRegression(), "entropy").fit(y, t, X=X[:, :1], W=X[:, 1:])
-        >>> len(learner.const_marginal_effect_inference(X[:5, :1]).summary_frame())
-        5
-        """
-        return super().const_marginal_effect_inference(self._in_order(X))
-
-    def effect(self, X: Any = None, *, T0: Any = 0, T1: Any = 1) -> Any:
-        """Predict the effect of going from `T0` to `T1`, at each row of X.
-
-        Parameters
-        ----------
-        X
-            Effect modifiers, with the columns of the fit. None if it had none.
-        T0, T1
-            The two treatments: one for all the rows, or one for each.
-
-        Returns
-        -------
-        ndarray
-            The effect at each row.
-
-        Examples
-        --------
-        >>> import numpy as np
-        >>> from sklearn.linear_model import LinearRegression
-        >>> from dowhy_balancing.econml import RieszDML
-        >>> rng = np.random.default_rng(0)
-        >>> X = rng.normal(size=(400, 3))
-        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
-        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
-        >>> learner = RieszDML(LinearRegression(), "entropy").fit(y, t, X=X[:, :1], W=X[:, 1:])
-        >>> learner.effect([[0.0]]).round().tolist()
-        [2.0]
-        """
-        return super().effect(self._in_order(X), T0=T0, T1=T1)
-
-    def const_marginal_effect(self, X: Any = None) -> Any:
-        """Predict each arm's effect against the control, or the effect per unit of dose.
-
-        Parameters
-        ----------
-        X
-            Effect modifiers, with the columns of the fit. None if it had none.
-
-        Returns
-        -------
-        ndarray
-            A row for each row of X and, for arms, a column for each but the control.
-
-        Examples
-        --------
-        >>> import numpy as np
-        >>> from sklearn.linear_model import LinearRegression
-        >>> from dowhy_balancing.econml import RieszDML
-        >>> rng = np.random.default_rng(0)
-        >>> X = rng.normal(size=(400, 3))
-        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
-        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
-        >>> learner = RieszDML(LinearRegression(), "entropy").fit(y, t, X=X[:, :1], W=X[:, 1:])
-        >>> learner.const_marginal_effect(X[:5, :1]).shape
-        (5, 1)
-        """
-        return super().const_marginal_effect(self._in_order(X))
-
-    def ate(self, X: Any = None, *, T0: Any = 0, T1: Any = 1) -> Any:
-        """Average the effect over the rows of X or, without X, over the fit's own target.
-
-        Parameters
-        ----------
-        X
-            Effect modifiers, with the columns of the fit.
-        T0, T1
-            The two treatments.
-
-        Returns
-        -------
-        float
-            The average effect. It is an array of one if Y was a column.
-
-        Examples
-        --------
-        >>> import numpy as np
-        >>> from sklearn.linear_model import LinearRegression
-        >>> from dowhy_balancing.econml import RieszDML
-        >>> rng = np.random.default_rng(0)
-        >>> X = rng.normal(size=(400, 3))
-        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
-        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
-        >>> learner = RieszDML(LinearRegression(), "entropy").fit(y, t, X=X[:, :1], W=X[:, 1:])
-        >>> round(float(learner.ate()))
-        2
-        """
-        check_is_fitted(self, "analyses_")
-        if X is not None or self._first_row is None:
-            return super().ate(X, T0=T0, T1=T1)
-        _, low, high = self._expand_treatments(None, T0, T1)
-        return np.full(self._d_y, np.ravel(high - low) @ [each.value for each in self.analyses_])[()]
-
-    def score(self, Y: Any, T: Any, X: Any = None, W: Any = None, sample_weight: Any = None) -> float:
+    def score(
+        self, Y: Any, T: Any, X: Any = None, W: Any = None, sample_weight: Any = None, groups: Any = None
+    ) -> float:
         """Compare the fitted effects with the doubly robust scores of these rows.
 
         Parameters
         ----------
-        Y, T, X, W, sample_weight
-            As in `fit`, and best of rows that the fit has not seen.
+        Y, T, X, W, sample_weight, groups
+            As in `fit`, and best of rows that the fit has not seen. Groups do not change a mean error.
 
         Returns
         -------
@@ -585,7 +404,7 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
         >>> learner.score(y[300:], t[300:], X=X[300:]) > 0
         True
         """
-        inputs = Inputs.of(Y, T, X, W, sample_weight)
+        inputs = Inputs.of(as_binary(Y) if self.discrete_outcome else Y, T, X, W, sample_weight, groups)
         found = [each.scores(inputs.confounders, inputs.T, inputs.Y) for each in self.analyses_]
         table = None if X is None else np.asarray(self._in_order(X), dtype=float)
         effects = self._ortho_learner_model_final.predict(table).reshape(-1, len(found))
@@ -631,8 +450,43 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
 
     @property
     def model_final_(self) -> Any:
-        """The fitted linear model of the effect."""
+        """The fitted linear model of the effect, or the template of a flexible one."""
         return self.ortho_learner_model_final_.model
+
+    @property
+    def fitted_models_final(self) -> list[Any]:
+        """For each arm but the control, the fitted model of its effect on the features of X."""
+        return self.ortho_learner_model_final_.models
+
+    def model_cate(self, T: Any = 1) -> Any:
+        """Give the fitted model of one arm's effect, on the features of X.
+
+        Parameters
+        ----------
+        T
+            The arm.
+
+        Returns
+        -------
+        estimator
+            One of `fitted_models_final`.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing.econml import RieszDML
+        >>> rng = np.random.default_rng(0)
+        >>> X, t = rng.normal(size=(400, 2)), rng.integers(3, size=400)
+        >>> learner = RieszDML(model_riesz="entropy").fit(t * X[:, 0] + rng.normal(size=400), t, X=X)
+        >>> learner.model_cate(2).coef_.round().tolist()[0]
+        2.0
+        """
+        return self.fitted_models_final[self._arm(T)]
+
+    @property
+    def scores_(self) -> Array:
+        """Each row's doubly robust score, with a column for each arm but the control."""
+        return np.column_stack([each.scores()["scores"] for each in self.analyses_])
 
     @property
     def featurizer_(self) -> Any:
@@ -654,16 +508,6 @@ class RieszDML(SensitivityMixin, LinearModelFinalCateEstimatorMixin, _OrthoLearn
     def __dir__(self) -> list[str]:
         """scikit-learn's would read every property, and some of those compute."""
         return list(object.__dir__(self))
-
-
-def _stand_in(like: Any, values: Array) -> Any:
-    """`values`, with the shape and the name of `like`."""
-    like = as_pandas(like)
-    if isinstance(like, pd.DataFrame):
-        return pd.DataFrame(values, columns=like.columns)
-    return (
-        pd.Series(values, name=like.name) if isinstance(like, pd.Series) else values.reshape(np.shape(like))
-    )
 
 
 def _split(cv: Any, T: Any, groups: Any) -> Array:

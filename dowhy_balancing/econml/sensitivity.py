@@ -3,24 +3,19 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 
 class SensitivityMixin:
     """`T` picks the treatment to compare with the control, and is needed only with three or more."""
 
     analyses_: Any
-    _expand_treatments: Callable[..., Any]
+    _arm: Callable[[Any], int]
 
     def _sensitivity(self, name: str, T: Any, **options: Any) -> Any:
         from econml.validate import sensitivity_analysis
 
         if T is None and len(self.analyses_) > 1:
             raise ValueError("Say which treatment to analyse, with T.")
-        chosen = np.ones(1) if T is None else np.ravel(self._expand_treatments(None, T)[1])
-        if not chosen.any():
-            raise ValueError(f"T={T!r} is the control. Choose a treatment to compare with it.")
-        found = self.analyses_[int(chosen.argmax())].effect.omitted_variable().sensitivity
+        found = self.analyses_[0 if T is None else self._arm(T)].effect.omitted_variable().sensitivity
         return getattr(sensitivity_analysis, name)(
             found.value, found.sigma2, found.nu2, found.covariance, **options
         )

@@ -160,6 +160,10 @@ class Estimand(ABC):
         """With any function of the user's evaluated once, so that it means the same on part of these rows."""
         return _Fixed(self, sample.identity.origin, self.h(sample)) if self.calls_back else self
 
+    def base_weights(self, sample: TreatedSample) -> Array | None:
+        """Factors for the rows' weights, where the target depends on more than the covariates."""
+        return None
+
     def resampled(self) -> "Estimand":
         """For a host's bootstrap: with any sample of its own drawn again, by NumPy's global generator."""
         return self

@@ -12,9 +12,13 @@ from numpy.polynomial.hermite_e import hermegauss
 
 from .._types import Array
 from ..data import TreatedSample
+from ..data.labels import key_of
 from ..data.vectors import in_order_of
 from ..errors import DataError, listing
 from .base import Estimand, Evaluation
+
+#: A base weight that stands for none.
+_NEGLIGIBLE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -64,7 +68,7 @@ class PolicyValue(Estimand):
     policy
         A treatment for each row; or a function that takes the covariates, as they were given, and
         returns that. For a random policy, a frame of probabilities with a column for each arm or,
-        for two arms, each row's probability of the treated one.
+        for the arms 0 and 1, each row's probability of 1.
 
     References
     ----------
@@ -92,7 +96,21 @@ class PolicyValue(Estimand):
     def name(self) -> str:
         return "value of the policy"
 
+    def base_weights(self, sample: TreatedSample) -> Array | None:
+        """Given values may come from anything, so each row counts by how far it followed them."""
+        if callable(self.policy):
+            return None
+        followed = sum(
+            each.coefficient * (each.treatment == sample.treatment.codes) for each in self.h(sample)
+        )
+        return np.maximum(followed, _NEGLIGIBLE)
+
     def h(self, sample: TreatedSample) -> list[Evaluation]:
+        if not callable(self.policy) and sample.doses is not None:
+            raise ValueError(
+                "A policy for a dose must be a function of the covariates. Add its values to them, "
+                "and return that column."
+            )
         if callable(self.policy):
             assigned = _called(self.policy, "policy", sample.covariates.as_given())
         else:
@@ -346,12 +364,15 @@ def _probabilities(assigned: Any, sample: TreatedSample) -> dict[int, Array] | N
     ):
         return None
     if np.ndim(assigned) == 2 and np.shape(assigned)[1] > 1:
+        spelt = {str(each): each for each in treatment.labels}
         if not is_frame and np.shape(assigned)[1] != len(treatment.labels):
             raise DataError(
                 f"The policy's probabilities need a column for each of the {len(treatment.labels)} arms."
             )
         arms = (
-            treatment.encode(pd.Series(list(assigned.columns))) if is_frame else range(len(treatment.labels))
+            treatment.encode(pd.Series([spelt.get(each, each) for each in assigned.columns]))
+            if is_frame
+            else range(len(treatment.labels))
         )
         table = np.asarray(assigned, dtype=float).T
     elif (
@@ -359,7 +380,12 @@ def _probabilities(assigned: Any, sample: TreatedSample) -> dict[int, Array] | N
         and len(treatment.labels) == 2
         and not pd.Series(values).isin([*treatment.labels, np.nan]).all()
     ):
-        arms, table = np.array(treatment.compared), np.array([values, 1 - values])
+        if set(map(key_of, treatment.labels)) != {0, 1}:
+            raise DataError(
+                f"The arms are {listing(map(repr, treatment.labels))}. Give the policy's "
+                "probabilities as a frame, with a column for each."
+            )
+        arms, table = treatment.encode([1, 0]), np.array([values, 1 - values])
     else:
         return None
     if not (table.min() >= 0 and np.allclose(table.sum(axis=0), 1, atol=1e-4)):

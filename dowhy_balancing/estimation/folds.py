@@ -25,7 +25,7 @@ def canonical_order(reference: Reference, sample: TreatedSample, y: Array) -> Ar
 def splits_of(training: Training, sample: TreatedSample, y: Array, options: Options) -> list[Array]:
     """Each row's fold, for each repeat."""
     if np.ndim(options.folds):
-        return [options.folds]
+        return list(options.folds.T)
     rng, count, arms, clusters = (
         np.random.default_rng(options.random_state),
         options.folds,

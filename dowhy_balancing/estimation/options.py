@@ -11,6 +11,7 @@ from ..data import Sample
 from ..data.identity import Clusters
 from ..data.seeds import as_seed
 from ..data.strata import read_design
+from ..data.vectors import columns_of
 from ..errors import check_names
 from ..features.block import check_counts
 from ..partitions import is_partitioned, refusal
@@ -32,7 +33,7 @@ class Options:
     variance: str = "auto"
     scale: str = "difference"
     scope: str = "population"
-    #: How many, or each row's.
+    #: How many; or each row's, with a column for each split.
     folds: Any = 5
     repeats: int = 1
     cross_fit_weights: bool = False
@@ -45,11 +46,10 @@ class Options:
         check_names("keyword", given, NAMES)
         options = cls(**{name: value for name, value in given.items() if name != "strata"})
         options._check(sample)
-        folds = (
-            options.folds
-            if np.ndim(options.folds) == 0
-            else Clusters.of(sample.own_rows(options.folds, "fold")).codes
-        )
+        folds = options.folds
+        if np.ndim(folds):
+            splits = columns_of(folds, "fold").values() if np.ndim(folds) == 2 else [folds]
+            folds = np.column_stack([Clusters.of(sample.own_rows(each, "fold")).codes for each in splits])
         cluster = read_design(sample, options.cluster, given.get("strata"))
         return replace(options, cluster=cluster, folds=folds, random_state=as_seed(options.random_state))
 
@@ -68,8 +68,7 @@ class Options:
             raise refusal("A bootstrap" if model is None else "An outcome model")
         refusals = {
             "Cross-fitting needs two or more folds.": not is_split and self.folds < 2,
-            "With a fold given for each row there is one split, and nothing to repeat.": is_split
-            and self.repeats > 1,
+            "With a fold given for each row there is nothing to repeat.": is_split and self.repeats > 1,
             "Cross-fitted weights need an outcome model, and take no bootstrap.": self.cross_fit_weights
             and (model is None or resamples),
             'A bootstrap resamples the rows, so it has no interval for scope="sample".': resamples
@@ -89,7 +88,11 @@ class Options:
         return None if self.cluster is None else self.cluster.codes
 
     def take(self, rows: Array) -> "Options":
-        folds = np.unique(self.folds[rows], return_inverse=True)[1] if np.ndim(self.folds) else self.folds
+        folds = (
+            np.column_stack([np.unique(each, return_inverse=True)[1] for each in self.folds[rows].T])
+            if np.ndim(self.folds)
+            else self.folds
+        )
         return replace(self, cluster=self.cluster and self.cluster.take(rows), folds=folds)
 
 

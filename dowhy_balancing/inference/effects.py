@@ -71,6 +71,8 @@ class EqualityTest(Report):
     p_value: float
     #: How many effects had no estimate, and so no part in it.
     left_out: int = 0
+    #: The degrees of freedom of its covariance.
+    dof: float = np.inf
     title: str = "Test that the effects are equal"
 
     def summary(self) -> Summary:
@@ -96,7 +98,8 @@ class EqualityTest(Report):
         """
         lines = {
             "Wald statistic": f"{self.statistic:.3g}, of rank {self.rank}",
-            "p-value": f"{self.p_value:.2g}",
+            "p-value": f"{self.p_value:.2g}"
+            + f", by an F test with {self.dof:,.1f} degrees of freedom" * (self.dof < NORMAL_DOF),
         }
         left_out = {"Left out": f"{self.left_out} with no estimate"} if self.left_out else {}
         return Summary.of(self.title, lines | left_out)
@@ -268,7 +271,7 @@ class Effects(Mapping[Hashable, Effect]):
         # Hotelling's scaling, as the covariance is itself an estimate (Tipton and Pustejovsky, 2015).
         left = max(dof - rank + 1, 1.0)
         p_value = chdtrc(rank, wald) if dof == NORMAL_DOF else fdtrc(rank, left, wald / rank * left / dof)
-        return EqualityTest(wald, rank, float(p_value), len(self.failures))
+        return EqualityTest(wald, rank, float(p_value), len(self.failures), dof)
 
     def to_frame(self, level: float = 0.95, simultaneous: bool = False) -> pd.DataFrame:
         """Tabulate the estimates, with their intervals and p-values.

@@ -25,7 +25,8 @@ from ..solver.concentration import effective_size
 from ..weighting.fitting import fit_weights
 from ..weighting.weighting import Weighting
 
-#: The controls' variance counts for so many units in a cohort's own (Smyth, 2004). A cohort of one has no
+#: Where the controls' variance is the larger, it counts for so many units in a cohort's (Smyth, 2004). A
+#: cohort of one has no
 #: other.
 _BORROWED = 4.0
 #: The influence values of all the cells are held at once, up to so many.
@@ -143,11 +144,12 @@ def _borrow(
     options: Options,
     shares: Array,
 ) -> float:
-    """Moves part of a cohort's variance, in its `own` cells, from its few units to the controls'. Returns its
-    degrees of freedom."""
+    """Raises a cohort's variance, in its `own` cells, towards the controls'. Returns its degrees of
+    freedom."""
     codes = np.arange(len(shares)) if options.codes is None else options.codes
     units = effective_size(np.bincount(codes[rows], shares[rows]))
-    columns[np.ix_(np.array(own), rows)] *= np.sqrt(units / (units - 1 + _BORROWED))
+    block = np.ix_(np.array(own), rows)
+    columns[block] *= np.sqrt(units / (units - 1)) if units > 1 + 1e-6 else 0.0
     # Each control's influence, rescaled to what it would be as the only unit with any weight.
     scaled = []
     for at in own:
@@ -157,8 +159,10 @@ def _borrow(
             np.bincount(codes[where], each, codes.max() + 1) for each in (columns[at, where], control.values)
         )
         scaled.append(totals / np.linalg.norm(weights))
-    borrowed[np.ix_(own, own)] += np.inner(scaled, scaled) / units * _BORROWED / (units - 1 + _BORROWED)
-    return units - 1 + _BORROWED
+    theirs, seen = np.inner(scaled, scaled) / units, np.trace(products(list(columns[block]), codes[rows]))
+    shortfall = max(1 - seen / np.trace(theirs), 0.0) if theirs.any() else 0.0
+    borrowed[np.ix_(own, own)] += theirs * shortfall * _BORROWED / (units - 1 + _BORROWED)
+    return max(units - 1, 1.0) if seen else np.inf
 
 
 def _trends(panel: Panel, options: Options) -> Array:

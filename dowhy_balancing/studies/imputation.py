@@ -45,7 +45,11 @@ def pool(effects: Iterable[Any], dof: float | None = None) -> Any:
     >>> round(pool(BalancingWeights("entropy").fit(each, t).effect(y) for each in filled).value)
     2
     """
-    results = [] if isinstance(effects, Effects) else [getattr(each, "effect", each) for each in effects]
+    results = (
+        []
+        if isinstance(effects, Effects)
+        else [getattr(each, "effects", getattr(each, "effect", each)) for each in effects]
+    )
     if len(results) < 2 or not any(
         all(isinstance(each, kind) for each in results) for kind in (Effect, Effects)
     ):

@@ -17,6 +17,7 @@ from ..diagnostics.table import stage_table
 from ..errors import BalanceError, DataError
 from ..estimation.chain import Stage, chained
 from ..estimation.options import Options
+from ..inference.arithmetic import Quotient
 from ..inference.effect import Effect
 from ..inference.effects import Effects
 from ..solver.concentration import effective_size
@@ -41,6 +42,8 @@ class Mediation:
         The effect of the change in the mediators, under treatment.
     total : Effect
         Their sum, or for ratios their product.
+    proportion : Quotient
+        The share that is mediated.
     effects : Effects
         All three.
     values : dict
@@ -100,10 +103,20 @@ class Mediation:
         }
 
     @cached_property
+    def _means(self) -> list[Effect]:
+        return [Effect(chained(chain, self._y, self._options)) for chain in self._chains]
+
+    @property
+    def proportion(self) -> Effect:
+        """The share of the difference in means that is mediated, whatever the scale of the effects."""
+        treated, crossed, control = self._means
+        return Quotient(treated - crossed, treated - control, "Proportion mediated")
+
+    @cached_property
     def effects(self) -> Effects:
         """The direct, the indirect and the total effect."""
         weighting, crossed = self._weighting, self._chains[1][1].arm
-        means = [Effect(chained(chain, self._y, self._options)) for chain in self._chains]
+        means = self._means
         lines = details(weighting) | {
             "Mediators": self._names,
             "Reweighted to them": f"an effective {effective_size(crossed.values):,.1f} of the "
@@ -165,7 +178,7 @@ class Mediation:
 
     def __getstate__(self) -> dict[str, Any]:
         """Saved effects would have lost their rows, so they are made again."""
-        return {name: value for name, value in vars(self).items() if name != "effects"}
+        return {name: value for name, value in vars(self).items() if name not in ("effects", "_means")}
 
 
 def _with_mediators(sample: TreatedSample, mediators: Any, y: Array) -> tuple[TreatedSample, str]:

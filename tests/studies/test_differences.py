@@ -68,6 +68,10 @@ def test_the_coding_of_never_of_time_and_the_order_of_rows_have_no_say():
         **{name: pd.to_datetime(DATA[name].replace(0, np.nan), format="%Y") for name in ("year", "first")}
     )
     others = [DATA.assign(first=DATA["first"].mask(never, each)) for each in (np.nan, np.inf, 2050)]
+    others += [
+        DATA.assign(first=DATA["first"] * (1 + 1e-7)),
+        dates.assign(year=dates["year"].dt.tz_localize("Asia/Tokyo")),
+    ]
     for data in (
         *others,
         dates,
@@ -113,6 +117,7 @@ def test_a_trend_before_treatment_is_found_unless_a_covariate_explains_it():
         (DATA[1:], "such as 1.0 in 2000.0, have no outcome"),
         (DATA.assign(first=DATA["post"]), "cohort changes within 21 units"),
         (DATA.assign(first=DATA["first"].replace(2006, 1990)), "treated from the first period"),
+        (DATA.assign(first=DATA["first"].replace(2006, 2005.5)), "lies between two periods for 1 units"),
         (DATA[DATA["first"] > 0], "no never-treated units"),
         (
             DATA.assign(year=DATA["year"] - 2005, first=(DATA["first"] - 2005).clip(lower=0)),

@@ -108,7 +108,7 @@ def test_where_followers_run_out_the_period_is_named():
     with pytest.raises(BalanceError, match="At period 2, with"):
         fitted(DATA.assign(b=1 * (DATA["m"] > 1))).weights(1)
     with pytest.raises(ValueError, match="may have affected m"):
-        fitted(DATA).regression("y ~ a + b + m", DATA)
+        fitted(DATA).regression("y ~ I(a + b) + x + m2", DATA.assign(m2=DATA["m"] > 0))
 
 
 def model_of(*edges, data=DATA):
@@ -130,6 +130,11 @@ def test_dowhys_natural_effects_and_their_refuters(kind, part, truth):
     assert near(estimate.effect, truth) and estimate.get_confidence_intervals() == approx(
         parts.effects[part].conf_int()
     )
+    assert parts.proportion.value == approx(parts.indirect.value / parts.total.value)
+    with pytest.raises(DataError, match="chooses rows by 'm'"):
+        model.estimate_effect(
+            estimand, "mediation.balancing_weights", target_units=lambda data: data["m"] > 0
+        )
     assert (parts.direct + parts.indirect).std_error == approx(parts.total.std_error)
     for name, extra, value in [
         ("placebo_treatment_refuter", {"placebo_type": "permute"}, 0.0),

@@ -1,52 +1,50 @@
-"""A propensity model for EconML's doubly robust learners, whose inverse weights balance the covariates."""
+"""`BalancingPropensity`: a scikit-learn classifier for the treatment, made for estimating effects."""
 
-import traceback
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.linear_model import LogisticRegression
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
-from .._types import Array
-from ..errors import unknown_name
-from ..estimands import TreatmentMean
-from ..riesz import BalancingRiesz
-
-#: EconML's estimators that read a treatment model as the conditional mean of the treatment.
-_WANT_THE_MEAN = ("econml.dml", "econml.iv", "econml.panel", "econml.orf", "econml.metalearners")
+from ._types import Array
+from .data import TreatedSample, Treatment, read_covariates
+from .data.identity import Rows
+from .errors import unknown_name
+from .estimands import TreatmentMean
+from .methods import resolve_method
+from .riesz import BalancingRiesz
+from .weighting.propensity import Propensity
 
 
 class BalancingPropensity(ClassifierMixin, BaseEstimator):
-    """For each arm, 1/γ for weights γ = 1 + exp(g) that make the arm resemble the whole sample.
+    """A logistic model of the treatment, on the curves, products and trees that the default balances.
 
-    A doubly robust learner reads only the column of a row's own arm, so the columns need not sum to one,
-    and making them would lose the balance. No γ exceeds the largest in the fit.
+    Its probabilities sum to one, and it shrinks less than a model that is tuned to predict would. So
+    it serves as a doubly robust learner's propensity, as DML's `model_t`, and in DoWhy's
+    propensity-score estimators. No row's inverse weight exceeds the largest in the fit.
 
     Parameters
     ----------
     method
-        "auto" or "calibrated". Other methods can give a weight below one, which is no inverse probability.
+        "auto", or "calibrated" for a linear model whose inverse weights balance the means.
     features, tolerance, penalty, max_weight
-        As in `BalancingWeights`. "auto" has a penalty of 10 here, since its weights go to held-out rows.
+        As in `BalancingWeights`.
     use
-        "weights" as above, or "mean" for logistic regression, which is what overlap weights come to and
-        what DML's `model_t` needs. "auto" is "mean" inside EconML's DML, IV, panel and forest estimators
-        and its metalearners, and "weights" everywhere else.
+        "auto" or "mean" for that model. "weights" fits each arm's inverse weights on their own. Its
+        rows then do not sum to one, so it suits only a doubly robust learner.
 
     Attributes
     ----------
     classes_
         The arms.
     use_
-        "weights" or "mean", whichever was used.
-    models_
-        A `BalancingRiesz` for each arm, or the logistic regression.
+        "mean" or "weights".
 
     References
     ----------
-    Tan (2020).
+    Li, Morgan and Zaslavsky (2018). Imai and Ratkovic (2014) and Tan (2020), for "calibrated".
 
     Examples
     --------
@@ -84,7 +82,7 @@ class BalancingPropensity(ClassifierMixin, BaseEstimator):
         self.use = use
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "BalancingPropensity":
-        """Balance each arm to the whole sample, or come as close as can be with a `BalanceWarning`.
+        """Learn the features, and fit the model.
 
         Parameters
         ----------
@@ -122,19 +120,25 @@ class BalancingPropensity(ClassifierMixin, BaseEstimator):
         weights = _check_sample_weight(sample_weight, X)
         self.classes_, arms = np.unique(y, return_inverse=True)
 
-        # Nothing but the call stack tells a nuisance model which slot it fills.
-        callers = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
-        for_the_mean = any(name.startswith(_WANT_THE_MEAN) for name in callers)
-        if for_the_mean and self.use == "weights":
-            raise ValueError(
-                "This estimator needs the treatment's conditional mean, and weights would bias it. Use "
-                "use='auto'."
-            )
-        self.use_ = "mean" if for_the_mean or self.use == "mean" else "weights"
+        self.use_ = "weights" if self.use == "weights" else "mean"
         if self.use_ == "mean":
-            self.centre_, self.scale_ = X.mean(axis=0), np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 1.0)
-            self.models_ = LogisticRegression(C=1e3, solver="newton-cholesky")
-            self.models_.fit((X - self.centre_) / self.scale_, arms, sample_weight=weights / weights.mean())
+            recipe = resolve_method(
+                self.method, self.features, None, self.tolerance, self.penalty, self.max_weight
+            )
+            if recipe.to_tune:
+                raise ValueError(f'{recipe.to_tune}="auto" needs use="weights". Give a number.')
+            if len(self.classes_) < 2:
+                raise ValueError("The treatment has one class, and needs two or more.")
+            names, kept = getattr(self, "feature_names_in_", None), weights > 0
+            table = read_covariates(
+                X[kept] if names is None else pd.DataFrame(X[kept], columns=names)
+            ).with_treatment(arms[kept])
+            treatment = Treatment("The treatment", arms[kept], tuple(self.classes_.tolist()))
+            if not all(map(len, treatment.arms)):
+                raise ValueError("Every class needs a row whose sample_weight is not zero.")
+            self._model = Propensity.fit(
+                TreatedSample(table, weights[kept], Rows.of(table), treatment=treatment), recipe
+            )
             return self
 
         penalty = 10.0 if self.method == "auto" and self.penalty is None else self.penalty
@@ -144,17 +148,17 @@ class BalancingPropensity(ClassifierMixin, BaseEstimator):
             "penalty": penalty,
             "max_weight": self.max_weight,
         }
-        self.models_ = []
+        self._arms = []
         for arm in range(len(self.classes_)):
             model = BalancingRiesz(
                 self.method, TreatmentMean(arm), dispersion="logistic", treatment_type="discrete"
             )
             # A fold can lack a rare level in one arm. The learner's outcome model then has to bridge the gap.
-            self.models_.append(model.set_params(**settings).fit(X, arms, weights, relax=True))
+            self._arms.append(model.set_params(**settings).fit(X, arms, weights, relax=True))
         return self
 
     def predict_proba(self, X: Any) -> Array:
-        """Compute the inverse of the weight that each row would have in each arm.
+        """Compute each row's probability of each arm.
 
         Parameters
         ----------
@@ -164,7 +168,7 @@ class BalancingPropensity(ClassifierMixin, BaseEstimator):
         Returns
         -------
         ndarray
-            A column for each of `classes_`. The rows sum to one only if `use_` is "mean".
+            A column for each of `classes_`.
 
         Examples
         --------
@@ -173,15 +177,15 @@ class BalancingPropensity(ClassifierMixin, BaseEstimator):
         >>> rng = np.random.default_rng(0)
         >>> X = rng.normal(size=(400, 3))
         >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
-        >>> chance = BalancingPropensity("calibrated").fit(X, t).predict_proba(X)[:, 1]
-        >>> bool(np.allclose(t / chance @ X / 400, X.mean(axis=0), atol=1e-4))
+        >>> chance = BalancingPropensity().fit(X, t).predict_proba(X)
+        >>> bool(np.allclose(chance.sum(axis=1), 1))
         True
         """
         check_is_fitted(self)
         X = validate_data(self, X, reset=False)
         if self.use_ == "mean":
-            return self.models_.predict_proba((X - self.centre_) / self.scale_)
-        return np.column_stack([1 / model.predict(X, arm) for arm, model in enumerate(self.models_)]).clip(
+            return self._model.predict(self._model.schema.encode(X))
+        return np.column_stack([1 / model.predict(X, arm) for arm, model in enumerate(self._arms)]).clip(
             max=1.0
         )
 
