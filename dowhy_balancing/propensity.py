@@ -28,7 +28,8 @@ class BalancingPropensity(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     method
-        "auto", or "calibrated" for a linear model whose inverse weights balance the means.
+        "auto", or "calibrated" for a linear model. With ``use="weights"``, its inverse weights balance the
+        means.
     features, tolerance, penalty, max_weight
         As in `BalancingWeights`.
     use

@@ -15,7 +15,7 @@ from ..data.learners import note_features
 from ..data.seeds import as_seed
 from ..scores import DeconfoundingScore
 from ..scores.estimators import NO_INTERVAL
-from .inputs import Inputs, check_in_step
+from .inputs import Inputs, Modifiers, check_in_step, numeric_modifiers
 from .names import ECONML_NAMES, registered
 
 _REFUSAL = f"{NO_INTERVAL} For intervals within EconML, use RieszDML."
@@ -110,6 +110,7 @@ class _Deconfounded:
         """
         per_row = {name: options.get(name) for name in ("sample_weight", "groups")}
         check_in_step(Y=Y, T=T, X=X, W=W, **per_row)
+        self._confounders = Modifiers(W)
         given = {name: getattr(self, name) for name in ("random_state", "cv", *self._NUISANCES)}
         self.random_state, self.cv = (
             as_seed(self.random_state),
@@ -121,11 +122,45 @@ class _Deconfounded:
             )
             # EconML's own encoders and pipelines expect scikit-learn's defaults.
             with config_context(transform_output="default", enable_metadata_routing=False):
-                super().fit(Y, T, X=X, W=W, **options)  # type: ignore[misc]
+                super().fit(Y, T, X=numeric_modifiers(X), W=self._confounders.transform(W), **options)  # type: ignore[misc]
         finally:
             vars(self).update(given)
         note_features(self, Inputs.of(Y, T, X, W).confounders)
         return self
+
+    def score(self, Y: Any, T: Any, X: Any = None, W: Any = None, *arguments: Any, **options: Any) -> Any:
+        """Compute the final stage's mean squared error on these rows.
+
+        Parameters
+        ----------
+        Y, T, X, W
+            As in `fit`.
+        *arguments, **options
+            As in EconML.
+
+        Returns
+        -------
+        float
+            Smaller is better.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing.econml import DeconfoundedDML
+        >>> rng = np.random.default_rng(0)
+        >>> W, T = rng.normal(size=(400, 3)), rng.integers(2, size=400)
+        >>> Y = 2 * T + W[:, 0] + rng.normal(size=400)
+        >>> round(DeconfoundedDML().fit(Y, T, W=W).score(Y, T, W=W))
+        1
+        """
+        return super().score(Y, T, X, self._confounders.transform(W), *arguments, **options)  # type: ignore[misc]
+
+    @property
+    def dowhy(self) -> Any:
+        """This estimator, with DoWhy's graph and refuters."""
+        from .wrapper import DeconfoundedDoWhy
+
+        return DeconfoundedDoWhy(self)
 
     def _expand_treatments(self, *arguments: Any, **options: Any) -> Any:
         check_is_fitted(self, "_d_x")

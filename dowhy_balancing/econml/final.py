@@ -25,10 +25,16 @@ class WithConstant:
             raise ValueError("A featurizer needs X.")
         if self.featurizer is not None:
             self.featurizer.fit(X)
+        self._varies: Any = True
+        if X is not None:  # A constant feature would take half of the intercept.
+            self._varies = np.r_[True, np.ptp(self.transform(X)[:, 1:], axis=0) > 0]
 
     def transform(self, X: Array) -> Array:
         features = X if self.featurizer is None else self.featurizer.transform(X)
-        return np.c_[np.ones(len(X)), features.toarray() if hasattr(features, "toarray") else features]
+        return (
+            np.c_[np.ones(len(X)), features.toarray() if hasattr(features, "toarray") else features]
+            * self._varies
+        )
 
 
 def normal_covariance(effects: list[Effect]) -> Array:

@@ -7,6 +7,7 @@ from econml.grf import RegressionForest
 from econml.inference import NormalInferenceResults
 from econml.inference._inference import Inference
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from .._types import Array
@@ -51,11 +52,14 @@ class FlexibleStage(Stage):
             if isinstance(self.model, str)
             else clone(self.model, safe=False)
         )
-        if extra and not has_fit_parameter(model, "sample_weight"):
+        last = model.steps[-1][1] if isinstance(model, Pipeline) else model
+        if extra and not has_fit_parameter(last, "sample_weight"):
             raise ValueError(
                 "Sampling weights, a dose and the ATO need a model_final that takes sample_weight, "
-                f"unlike {type(model).__name__}."
+                f"unlike {type(last).__name__}."
             )
+        if extra and last is not model:
+            extra = {f"{model.steps[-1][0]}__sample_weight": weights}
         if hasattr(model, "get_params"):
             model.set_params(
                 **{

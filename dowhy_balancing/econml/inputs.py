@@ -93,29 +93,70 @@ def like(given: Any, values: Array, keep_index: bool = False) -> Any:
 
 
 class Modifiers:
-    """Turns X into numbers: dates into days, and a category into an indicator for each level but the
-    first."""
+    """Turns X into numbers: dates into days, and a category into an indicator for each level but the first.
+
+    A category of two numbers stays those numbers, as in EconML. Otherwise an array could not say whether it
+    holds the levels or the indicator.
+    """
 
     def __init__(self, X: Any) -> None:
         table = as_pandas(X)
         table = table.to_frame() if isinstance(table, pd.Series) else table
         self.names, self.schema = list(table.columns) if isinstance(table, pd.DataFrame) else None, None
-        if self.names and any(each.kind not in "biuf" for each in table.dtypes):
-            self.schema = read_covariates(table).schema
+        self._pairs = [name for name in self.names or () if _is_pair(table[name])]
+        if self.names and any(each.kind not in "biuf" for each in self._numbered(table).dtypes):
+            self.schema = read_covariates(self._numbered(table)).schema
+
+    def _numbered(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table[self.names].astype(dict.fromkeys(self._pairs, float))
+
+    @property
+    def _firsts(self) -> list[Any]:
+        return [
+            each.names[0] for each in getattr(self.schema, "columns", ()) if isinstance(each, Categorical)
+        ]
 
     def transform(self, X: Any) -> Any:
         """What is already numbers in the order of the fit stays as it is."""
-        table = X if self.names is None or X is None or np.isscalar(X) else as_pandas(X)
+        if self.names is None or X is None or np.isscalar(X):
+            return X
+        table = as_pandas(X)
         table = table.to_frame() if isinstance(table, pd.Series) and self.names == [table.name] else table
-        if self.names is None or not isinstance(table, pd.DataFrame) or set(table) != set(self.names):
+        if not hasattr(table, "iloc") and np.shape(table)[1:] == (len(self.names),):
+            is_as_wide = self.schema is None or len(self.schema.names) - len(self._firsts) == len(self.names)
+            if not (is_as_wide and np.asarray(table).dtype.kind in "biuf"):  # It is not yet encoded.
+                table = pd.DataFrame(table, columns=self.names).infer_objects()
+        if not isinstance(table, pd.DataFrame) or set(table) != set(self.names):
             return X
         if self.schema is None:
-            return table[self.names]
-        encoded = self.schema.encode(table)
-        firsts = [each.names[0] for each in encoded.columns if isinstance(each, Categorical)]
+            return self._numbered(table)
+        encoded = self.schema.encode(self._numbered(table))
         return pd.DataFrame(encoded.values + encoded.origin, table.index, list(map(str, encoded.names))).drop(
-            columns=firsts
+            columns=self._firsts
         )
+
+
+def numeric_modifiers(X: Any) -> Any:
+    """For EconML's own learners, which would read a category's codes as amounts."""
+    modifiers = Modifiers(X)
+    if modifiers.schema is not None:
+        names = [
+            repr(name) for name, kind in pd.DataFrame(as_pandas(X)).dtypes.items() if kind.kind not in "biuf"
+        ]
+        raise DataError(
+            f"X must be numbers, unlike {listing(names)}. Use pd.get_dummies(X, drop_first=True), or "
+            "move them to W."
+        )
+    return modifiers.transform(X)
+
+
+def _is_pair(column: Any) -> bool:
+    return (
+        isinstance(column, pd.Series)
+        and column.dtype.kind == "O"
+        and column.nunique() <= 2
+        and pd.to_numeric(column.drop_duplicates().astype(object), errors="coerce").notna().all()
+    )
 
 
 def check_in_step(**inputs: Any) -> None:

@@ -376,4 +376,6 @@ class PredictionsMixin(_OrthoLearner):
     def _step(self, T0: Any, T1: Any) -> Array:
         """The combination of the contrasts that goes from one treatment to the other."""
         _, low, high = self._expand_treatments(None, T0, T1)
-        return np.ravel(high - low)
+        if len(step := np.atleast_1d(high - low)) > 1:
+            raise ValueError("T0 and T1 with a value for each row need X, with those rows.")
+        return np.ravel(step)

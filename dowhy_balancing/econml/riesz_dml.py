@@ -127,6 +127,7 @@ class RieszDML(SensitivityMixin, CoefficientsMixin, PredictionsMixin, BaseEstima
             ray_remote_func_options=ray_remote_func_options,
         )
 
+    shap_values = PredictionsMixin.shap_values  # EconML's linear mixin comes first, and has its own.
     fit_cate_intercept = fit_cate_intercept_ = bias_part_of_coef = True
     #: Set on the copies that a bootstrap refits, which take their closest balance.
     _is_refit = _resampling = False
@@ -483,9 +484,37 @@ class RieszDML(SensitivityMixin, CoefficientsMixin, PredictionsMixin, BaseEstima
         """
         return self.fitted_models_final[self._arm(T)]
 
+    def feature_importances_(self, T: Any = 1) -> Array:
+        """Say how much a forest in `model_final` uses each feature, for one arm's effect.
+
+        Parameters
+        ----------
+        T
+            The arm.
+
+        Returns
+        -------
+        ndarray
+            A share for each feature of X.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing.econml import RieszDML
+        >>> rng = np.random.default_rng(0)
+        >>> X, T = rng.normal(size=(400, 2)), rng.integers(2, size=400)
+        >>> Y = 3 * T * (X[:, 1] > 0) + rng.normal(size=400)
+        >>> int(RieszDML(model_final="forest").fit(Y, T, X=X).feature_importances_().argmax())
+        1
+        """
+        return self.model_cate(T).feature_importances_
+
     @property
     def scores_(self) -> Array:
-        """Each row's doubly robust score, with a column for each arm but the control."""
+        """Each row's doubly robust score, with a column for each arm but the control.
+
+        Their mean is the estimate. Only under the ATE is a subgroup's mean its effect.
+        """
         return np.column_stack([each.scores()["scores"] for each in self.analyses_])
 
     @property

@@ -1,10 +1,10 @@
-"""`RieszDML().dowhy`."""
+"""The learners' `dowhy` attribute. EconML's wrapper takes only numbers."""
 
 from typing import Any
 
 from econml.dowhy import DoWhyWrapper
 
-from .inputs import ArmEncoder, Modifiers, as_binary, read_arms
+from .inputs import ArmEncoder, Modifiers, as_binary, numeric_modifiers, read_arms
 
 
 class RieszDoWhy(DoWhyWrapper):
@@ -14,7 +14,7 @@ class RieszDoWhy(DoWhyWrapper):
         self, Y: Any, T: Any, X: Any = None, W: Any = None, *arguments: Any, **keywords: Any
     ) -> "RieszDoWhy":
         estimator = self._cate_estimator
-        X, W = (Modifiers(each).transform(each) for each in (X, W))  # The wrapper takes only numbers.
+        modifiers = Modifiers(X)
         Y, arms = (
             as_binary(Y) if estimator.discrete_outcome else Y,
             read_arms(T, estimator.discrete_treatment),
@@ -27,6 +27,14 @@ class RieszDoWhy(DoWhyWrapper):
         twin = type("riesz_dml", (type(estimator),), {"__module__": "dowhy"})
         self._cate_estimator: Any = twin(**estimator.get_params(deep=False))
         try:
-            return super().fit(Y, T, X, W, *arguments, **keywords)
+            super().fit(Y, T, modifiers.transform(X), Modifiers(W).transform(W), *arguments, **keywords)
         finally:
             self._cate_estimator = estimator
+        if modifiers.names:
+            self.estimate_._estimator_object._modifiers = modifiers
+        return self
+
+
+class DeconfoundedDoWhy(DoWhyWrapper):
+    def fit(self, Y: Any, T: Any, X: Any = None, W: Any = None, *arguments: Any, **keywords: Any) -> Any:
+        return super().fit(Y, T, numeric_modifiers(X), Modifiers(W).transform(W), *arguments, **keywords)

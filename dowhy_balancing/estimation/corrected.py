@@ -7,6 +7,7 @@ import numpy as np
 
 from .._types import Array
 from ..features import AdaptiveSplines
+from ..features.adaptive import TermExpansion
 from ..features.design import CentredDesign
 from ..solver.concentration import truncated
 from ..solver.ridge import fit_ridge
@@ -50,12 +51,18 @@ def corrected_linearisation(arm: Weights, y: Array, clusters: Array | None, regr
     )
     columns = np.sort(np.concatenate([free, *groups]))
     shrunk = [np.searchsorted(columns, group) for group in groups]
+    # Learned terms with neighbouring knots can agree on every heavy row, and not on the target's.
+    terms = [part.span for part in design.basis.parts if isinstance(part.expansion, TermExpansion)]
+    faint = np.searchsorted(
+        columns, [at for at in free if any(each.start <= at < each.stop for each in terms)]
+    )
     matrix = design.view(columns)
     fit = fit_ridge(
         matrix,
         y,
         truncated(focus, min(_MOST_OF_ROWS * len(y), _FIT_SIZE + _ROWS_PER_COLUMN * len(free))),
         shrunk,
+        faint,
     )
 
     # The bias is linear in y, so its estimate is noisy too. Weights less that linear map give the noise
@@ -71,7 +78,7 @@ def corrected_linearisation(arm: Weights, y: Array, clusters: Array | None, regr
         noise = jackknife_noise(shares, residuals, fit, matrix)
     if clusters is None and (own := shares * residuals) @ own > noise @ noise:
         noise = own  # Sharing must not hide a heavy row that the model gets badly wrong.
-    bias_variance = sum(fit.noise * fit.ridge[group] @ direction[group] ** 2 for group in shrunk)
+    bias_variance = sum(fit.noise * fit.ridge[group] @ direction[group] ** 2 for group in (faint, *shrunk))
     bias = float(imbalance @ fit.coefficients)
 
     coefficients = np.zeros(design.basis.width)

@@ -10,6 +10,9 @@ from ..partitions import rowwise, summed
 from .concentration import effective_size
 from .loss import gram
 
+#: The ridge of a prior under which a standardised column's slope is within some ten times the noise.
+_FAINT = 0.01
+
 
 @dataclass(frozen=True)
 class RidgeFit:
@@ -37,10 +40,13 @@ def _normal_equations(matrix: Array, y: Array, weights: Array) -> tuple[Array, A
     return gram(matrix, weights), (weights * y) @ matrix, weights @ y**2
 
 
-def fit_ridge(matrix: Array, y: Array, weights: Array, shrunk: Sequence[Array]) -> RidgeFit:
+def fit_ridge(
+    matrix: Array, y: Array, weights: Array, shrunk: Sequence[Array], faint: Sequence[int] | Array = ()
+) -> RidgeFit:
     """Regress `y` on `matrix`, shrinking each group of columns in `shrunk` as far as the data say.
 
     The penalties follow MacKay's fixed point, which needs only the Gram matrix. Column 0 is constant.
+    The columns `faint` are shrunk only along directions where they are all but collinear.
     """
     size = effective_size(weights)
     weights = weights * (size / weights.sum())
@@ -49,6 +55,7 @@ def fit_ridge(matrix: Array, y: Array, weights: Array, shrunk: Sequence[Array]) 
     # The floor only settles collinear columns.
     floor = 1e-9 * size
     ridge = np.full(len(moments), floor)
+    ridge[list(faint)] = _FAINT
     for columns in shrunk:
         ridge[columns] = 1.0
     for rounds_left in reversed(range(12)):

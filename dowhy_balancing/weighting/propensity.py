@@ -15,12 +15,14 @@ from ..features.basis import Basis
 from ..features.design import Centred, CentredDesign
 from ..features.reference import Reference
 from ..methods import Recipe, Shape
-from ..solver import Logistic, Overlap, Problem, solve
+from ..solver import Overlap, Problem, solve
 from .joint import SignedDesign
 
 _PRECISION = 1e-7
 #: The ridge that keeps a separated model finite.
 _LEAST_PENALTY = 1e-3
+#: Below its floor a probability falls this slowly, so that strata and matches can still be formed.
+_SLOPE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -46,9 +48,8 @@ class Propensity:
             rows = np.flatnonzero((codes == arm) | (codes == largest))
             base, signs = sample.base(rows), np.where(codes[rows] == arm, -1.0, 1.0)
             design = SignedDesign(CentredDesign(basis, sample.covariates, rows, centre), signs)
-            loss = Overlap() if recipe.name == "auto" else Logistic(1.0)
             problem = Problem(
-                design, base, 0 * centre, loss, limits.for_solver(0.5, float(base @ base)), False
+                design, base, 0 * centre, Overlap(), limits.for_solver(0.5, float(base @ base)), False
             )
             coefficients[:, arm] = solve(problem, None, _PRECISION).theta
         model = cls(
@@ -59,17 +60,20 @@ class Propensity:
         )
         own = model.predict(sample.covariates)
         floors = np.array([own[rows, arm].min() for arm, rows in enumerate(sample.arms)])
-        return replace(model, floors=np.maximum(floors, sample.moments.share / (recipe.max_weight or np.inf)))
+        return replace(
+            model,
+            floors=np.maximum(floors, sample.moments.share / (recipe.max_weight or np.inf) / (1 - _SLOPE)),
+        )
 
     def predict(self, covariates: Covariates) -> Array:
-        """No row gets a larger inverse weight than the arm's own rows have."""
+        """No row gets a much larger inverse weight than the arm's own rows have. The rows keep their
+        order."""
         chances = softmax(
             self.features.predict(self.coefficients, covariates, np.arange(len(covariates))), axis=1
         )
-        above = (chances - self.floors).clip(min=0.0)
-        return self.floors + above * (
-            (1 - self.floors.sum()) / above.sum(axis=1, keepdims=True).clip(min=1e-300)
-        )
+        raised = np.maximum(chances, self.floors + _SLOPE * (chances - self.floors))
+        least = (1 - _SLOPE) * self.floors
+        return least + (raised - least) * ((1 - least.sum()) / (raised - least).sum(axis=1, keepdims=True))
 
 
 def _blocks(recipe: Recipe, shape: Shape) -> list[FeatureBlock]:

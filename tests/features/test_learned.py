@@ -74,3 +74,14 @@ def test_the_regression_recovers_a_shape(truth):
     x, new = rng.normal(size=(2, 6, 4000))
     fit = cross_fit(x, truth(x) + rng.normal(size=4000) / 2, np.ones(4000), np.arange(4000) % 2, 2)[0]
     assert np.mean((fit.predict(new) - truth(new)) ** 2) < 0.05 * truth(new).var()
+
+
+def test_learned_terms_that_nearly_coincide_do_not_swell_the_interval():
+    from causaldata import cps_mixtape, nsw_mixtape
+
+    treated = nsw_mixtape.load_pandas().data.query("treat == 1")
+    data = pd.concat(
+        [treated, cps_mixtape.load_pandas().data.sample(4000, random_state=0)], ignore_index=True
+    )
+    fit = BalancingWeights(target="att").fit(data.drop(columns=["data_id", "treat", "re78"]), data["treat"])
+    assert fit.effect(data["re78"]).std_error < 2.5 * fit.effect(data["re78"], variance="sandwich").std_error
