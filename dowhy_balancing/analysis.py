@@ -1,7 +1,8 @@
 """`Analysis`: an outcome under a fit's weights, with nothing computed until it is asked for."""
 
 import copy
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from itertools import combinations
 from typing import Any
@@ -11,6 +12,7 @@ import pandas as pd
 
 from ._types import Array
 from .data.vectors import columns_of
+from .diagnostics.evidence import Evidence
 from .diagnostics.result import EffectSource, effect_of, heading_of
 from .errors import DataError
 from .estimation.estimate import Estimate
@@ -22,6 +24,7 @@ from .inference.effect import Effect
 from .inference.effects import Effects
 from .studies.arms import pairwise
 from .studies.instruments import ComplierEffect, complier_value
+from .studies.rates import Rate
 from .studies.subgroups import subgroup_effects
 from .weighting.weighting import Weighting
 
@@ -57,6 +60,10 @@ class Analysis:
     >>> round(analysis.value), analysis.effect.p_value < 0.05
     (2, True)
     """
+
+    #: What a report says of the design, and the plots that it adds, by their captions.
+    _designs: tuple[str, ...] = ()
+    _figures: Mapping[str, Callable[..., Any]] = {}
 
     def __init__(
         self, weighting: Weighting, response: Response, options: Options, received: Response | None = None
@@ -95,11 +102,25 @@ class Analysis:
     def effect(self) -> Effect:
         """The estimate with its interval."""
         _ = self.value  # One that does not exist is refused first.
-        return (
+        effect = (
             ComplierEffect(self._estimate, self._first_stage)
             if self._first_stage
             else effect_of(self._estimate)
         )
+        effect.evidence = self._evidence
+        return effect
+
+    @property
+    def _evidence(self) -> Evidence:
+        designs = (
+            ("instrument",)
+            if self._first_stage
+            else ("rate",)
+            if isinstance(self._response, Rate)
+            else self._designs
+        )
+        found = Evidence.of(self._estimate.weighting, self._estimate.options, *designs)
+        return replace(found, outcome=getattr(self._response, "subject", None), figures=self._figures)
 
     def _check_pair(self) -> None:
         if not self._has_pair:
@@ -209,8 +230,13 @@ class Analysis:
             pairs: dict[Hashable, Effect | str] = {
                 (high, low): self.comparing(high, low).effect for low, high in combinations(labels, 2)
             }
-            return Effects(f"{heading_of(self._estimate)}, by pair of arms", ["treatment", "control"], pairs)
-        return pairwise(EffectSource(self._estimate).arms(), self._estimate.options.scale)
+            effects = Effects(
+                f"{heading_of(self._estimate)}, by pair of arms", ["treatment", "control"], pairs
+            )
+        else:
+            effects = pairwise(EffectSource(self._estimate).arms(), self._estimate.options.scale)
+        effects.evidence = self._evidence
+        return effects
 
     def scores(self, X: Any = None, t: Any = None, y: Any = None) -> pd.DataFrame:
         """Compute each row's score ψ = h(m) + α (y − m), for Riesz representer α and regression m.

@@ -1,5 +1,6 @@
 """`Calibration`: weights that give one sample a population's margins."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,10 +8,12 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from .data.columns import Numeric
 from .data.frames import as_pandas, is_dask
 from .data.learners import note_features
 from .data.margins import read_margins
 from .data.vectors import columns_of, describe, refuse_gaps
+from .diagnostics.evidence import Evidence
 from .errors import DataError, check_names
 from .estimation.equations import errors_of
 from .estimation.moments import ArmMeans
@@ -182,7 +185,11 @@ class Calibration(BaseEstimator):
         theta = moment.solve(weighting.arms)
         found = Estimates.of(theta, errors_of(moment, theta, weighting.arms, sample, options))
         effect = Effect(found, f"Calibrated mean of t{subject[1:]}", self._details())
-        effect.is_level = True
+        effect.is_level, effect.scale = True, "mean"
+        named = replace(sample.covariates, learned=tuple(map(Numeric, self._margins.targets.index)))
+        effect.evidence = Evidence.of(
+            replace(weighting, sample=replace(sample, covariates=named)), options, "calibration"
+        )
         if variance == "auto" and not np.count_nonzero((values != 0) & (values != 1)):
             effect.bounds = (0.0, 1.0)
         return effect
@@ -221,7 +228,9 @@ class Calibration(BaseEstimator):
             options = Options.of(sample, {"cluster": cluster, "strata": strata, "variance": "sandwich"})
             errors = Errors.of(size_influence(sample, size, options))
             total = Effect(Estimates.of(np.array([size]), errors)) * mean
-        return Effect(total.estimates, mean.title.replace("mean", "total", 1), self._details())
+        effect = Effect(total.estimates, mean.title.replace("mean", "total", 1), self._details())
+        effect.scale, effect.evidence = "total", mean.evidence
+        return effect
 
     def balance_table(self) -> pd.DataFrame:
         """Tabulate each margin in the sample, before and after weighting, beside the population's.

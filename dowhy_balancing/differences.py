@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .data.panel import read_panel
-from .diagnostics.table import full_table
+from .diagnostics.evidence import Evidence
+from .diagnostics.table import table_of
 from .errors import check_names, listing
 from .estimation.options import Options
 from .features.block import PerFeature
@@ -18,6 +20,7 @@ from .inference.effect import Effect
 from .inference.effects import Effects, EqualityTest
 from .inference.estimates import Estimates
 from .methods import resolve_method
+from .plots import event_study_plot
 from .studies.differences import Cell, cells_of, estimates_of
 
 
@@ -146,14 +149,17 @@ class DifferenceInDifferences(BaseEstimator):
         self.cohorts_ = pd.Series(counts, panel.periods[starts].rename("cohort"), name="units")
         return self
 
+    def _options(self, variance: str, cluster: Any) -> Options:
+        return Options.of(
+            self._panel.sample, {"variance": variance, "cluster": self._panel.by_unit(cluster, "cluster")}
+        )
+
     def _estimates(self, variance: str, cluster: Any) -> Estimates:
         check_is_fitted(self, "cohorts_")
         check_names("variance", [variance], ("auto", "sandwich"))
         if cluster is None and variance in self._known:
             return self._known[variance]
-        options = Options.of(
-            self._panel.sample, {"variance": variance, "cluster": self._panel.by_unit(cluster, "cluster")}
-        )
+        options = self._options(variance, cluster)
         for cell in self._cells if options.cluster else ():
             cell.weighting.sample.check_clusters(options.take(cell.rows).cluster, [0])  # type: ignore[arg-type]
         found = estimates_of(self._panel, self._cells, options)
@@ -212,7 +218,25 @@ class DifferenceInDifferences(BaseEstimator):
         """
         found = self._estimates(variance, cluster)
         after = [at for at, cell in enumerate(self._cells) if cell.period >= cell.start]
-        return Effect(self._averaged(found, after), f"ATT {self._about}", self._details)
+        effect = Effect(self._averaged(found, after), f"ATT {self._about}", self._details)
+        options = self._options(variance, cluster)
+        figures = {"The effect at each time since treatment began.": partial(self._plot, variance, cluster)}
+        weightings: dict[Hashable, Any] = {
+            f"cohort {label}": each for label, each in self._first_weights().items()
+        }
+        effect.evidence = Evidence(weightings, options, ("differences",), figures=figures)
+        return effect
+
+    def _plot(self, variance: str, cluster: Any, ax: Any) -> Any:
+        return event_study_plot(self.event_study(variance, cluster), ax)
+
+    def _first_weights(self) -> dict[Hashable, Any]:
+        """Each cohort's, in its first treated period."""
+        return {
+            self._panel.periods[cell.start]: cell.weighting
+            for cell in self._cells
+            if cell.period == cell.start
+        }
 
     def event_study(self, variance: str = "auto", cluster: Any = None) -> Effects:
         """Estimate the effect at each time since treatment began, averaged over the cohorts.
@@ -376,14 +400,8 @@ class DifferenceInDifferences(BaseEstimator):
         FrozenList(['cohort', 'covariate'])
         """
         check_is_fitted(self, "cohorts_")
-        first = {
-            self._panel.periods[cell.start]: cell.weighting
-            for cell in self._cells
-            if cell.period == cell.start
-        }
         return pd.concat(
-            {label: full_table(each.sample, {"after": each.weights}, 1) for label, each in first.items()},
-            names=["cohort"],
+            {label: table_of(each) for label, each in self._first_weights().items()}, names=["cohort"]
         )
 
     def __getstate__(self) -> dict[str, Any]:

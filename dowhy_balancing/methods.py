@@ -114,6 +114,8 @@ class Method:
     coupling: Literal["propensity", "distance"] | None = None
     #: Whether imbalance is a transport distance, which only the primal can state.
     transport: bool = False
+    #: Whether the weights come from a model's likelihood, and not from a balancing problem.
+    likelihood: bool = False
     #: How finely to solve when no feature has a hard limit, in SMDs.
     precision: float = PRECISION
 
@@ -124,6 +126,7 @@ METHODS = {
     "stable": Method("nonnegative"),
     "calibrated": Method("logistic"),
     "cbps": Method("logistic", coupling="propensity"),
+    "logistic": Method("logistic", guard="overlap", likelihood=True),
     "minimax": Method("quadratic", penalty=1.0),
     "lasso": Method("quadratic", tolerance="auto"),
     "regression": Method("quadratic"),
@@ -208,6 +211,9 @@ def resolve_method(
         raise ValueError(
             f"method={name!r} does not support {extra[0]}: it balances a distance, under a penalty."
         )
+    limits = {**given, "features": None, "penalty": penalty}
+    if method.likelihood and (extra := [key for key, value in limits.items() if value is not None]):
+        raise ValueError(f"method={name!r} does not support {extra[0]}: it is plain maximum likelihood.")
     if dispersion is not None and method.coupling == "propensity":
         raise ValueError(
             f"method={name!r} does not support dispersion: its weights come from a logistic model."

@@ -14,7 +14,9 @@ DELAY = 2.0
 def progress(items: Iterable[T], label: str, total: int | None = None) -> Iterable[T]:
     from tqdm import tqdm
 
-    return tqdm(items, desc=label, total=total, delay=DELAY, leave=False)
+    return tqdm(
+        items, desc=label, total=total, delay=DELAY, leave=False, disable=None
+    )  # None: only at a terminal.
 
 
 def in_parallel(jobs: Sequence[Any], n_jobs: int | None, label: str) -> list[Any]:

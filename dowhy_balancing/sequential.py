@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .data.history import read_history
 from .data.vectors import column_or_values, describe
+from .diagnostics.evidence import Evidence
 from .diagnostics.table import stage_table
 from .errors import DataError, check_names, listing
 from .estimation.chain import chained
@@ -140,10 +141,8 @@ class SequentialWeights(BaseEstimator):
         ):
             raise DataError(f"{describe('outcome', y)} is also among the covariates. Remove it from them.")
         for label, regime in regimes.items():
-            stages = [
-                step.stage
-                for step in follower.with_outcome(follower.read(regime), values, describe("outcome", y))
-            ]
+            steps = follower.with_outcome(follower.read(regime), values, describe("outcome", y))
+            stages = [step.stage for step in steps]
             lines = {
                 "Effective sample": f"{effective_size(stages[-1].arm.values):,.1f} of "
                 f"{len(stages[-1].kept):,} followers"
@@ -151,7 +150,11 @@ class SequentialWeights(BaseEstimator):
             found[label] = mean = Effect(
                 chained(stages, values, options), f"Mean outcome under {label}", lines
             )
-            mean.is_level = True
+            mean.is_level, mean.scale = True, "mean"
+            weightings: dict[Hashable, Any] = {
+                f"period {step.period}, {step.reason}": step.stage.weighting for step in steps
+            }
+            mean.evidence = Evidence(weightings, options, ("sequential",), describe("outcome", y))
             if options.variance != "sandwich" and np.isin(values[~np.isnan(values)], (0, 1)).all():
                 mean.bounds = (0.0, 1.0)
         return Effects(
@@ -262,7 +265,7 @@ class SequentialWeights(BaseEstimator):
                 for name, each in means.items()
             },
         )
-        effect.arms = means
+        effect.arms, effect.evidence = means, means._evidence()
         return effect
 
     def regression(

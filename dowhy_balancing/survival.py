@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,12 @@ from ._types import Array
 from .analysis import Analysis
 from .data.events import FollowUp
 from .data.vectors import numbers_of
-from .diagnostics.report import details, title
+from .diagnostics.summaries import details, findings, title
 from .errors import check_names
 from .estimation.options import Options
 from .inference.effect import Effect
 from .inference.summary import Report, Summary
+from .plots import survival_plot
 from .studies.curves import curves
 from .studies.follow_up import Cohort
 from .studies.time_to_event import HazardRatio, RestrictedMean, Risk
@@ -91,14 +93,22 @@ class Survival(Report):
         end = np.inf if horizon is None else float(_times([horizon], cohort.follow_up)[0])
         if scale != "rmst":
             kind = HazardRatio if scale == "hazard_ratio" else Risk
-            return Analysis(
+            analysis = Analysis(
                 cohort.weighting,
                 kind(cohort, end, cohort.follow_up.code_of(cause)),
                 replace(cohort.options, scale=scale),
             )
-        if cause != 1 or not end:
+        elif cause != 1 or not end:
             raise ValueError("A restricted mean is the time free of every cause, up to a horizon above zero.")
-        return Analysis(cohort.weighting, RestrictedMean(cohort, end, None), cohort.options)
+        else:
+            analysis = Analysis(cohort.weighting, RestrictedMean(cohort, end, None), cohort.options)
+        shown = cause if len(self.causes) > 1 and scale != "rmst" else None
+        analysis._designs = (
+            "censoring" if cohort.rebalances else "kaplan_meier",
+            *["cox"] * (scale == "hazard_ratio"),
+        )
+        analysis._figures = {"Each arm's weighted curve.": partial(survival_plot, self, shown)}
+        return analysis
 
     def risk(self, at: Any, cause: Hashable = 1, scale: str = "difference") -> Effect:
         """Compare the arms' risks of having had the event by a time.
@@ -260,7 +270,9 @@ class Survival(Report):
             lines[f"Events, {weighting.sample.describe(arm.arm)}"] = (
                 f"{counts}, followed until {cohort.end(arm):g}"
             )
-        return Summary.of(title(weighting, on=" on a time to an event"), lines | details(weighting))
+        return Summary.of(
+            title(weighting, on=" on a time to an event"), findings(weighting, lines | details(weighting))
+        )
 
 
 def _times(given: Any, follow_up: FollowUp) -> Array:

@@ -20,8 +20,9 @@ from .data.learners import note_features
 from .data.partitioned import read_partitioned
 from .data.vectors import column_or_values, columns_of, describe, refuse_gaps
 from .diagnostics.diagnosed import Diagnosed
-from .diagnostics.report import details, dual_table, findings, of_whom, title
+from .diagnostics.evidence import Evidence
 from .diagnostics.result import effect_of
+from .diagnostics.summaries import details, dual_table, findings, of_whom, title
 from .errors import RELAXED, BalanceWarning, check_names
 from .estimands import Estimand, resolve_target
 from .estimation.estimate import Estimate
@@ -68,7 +69,7 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         including those that it learns from the treatment.
         "entropy", "stable", "calibrated", "cbps" and "regression" balance means, exactly unless
         told otherwise. "minimax", "lasso", "kernel", "energy" and "lipschitz" choose their own
-        trade-off.
+        trade-off. "logistic" is plain inverse propensity weighting, for comparison.
     target
         "ate", "att", "atc", "ato", a frame of another population's covariates, or an object from
         `dowhy_balancing.estimands`.
@@ -659,7 +660,9 @@ class BalancingWeights(Diagnosed, BaseEstimator):
             read = read.take(
                 np.asarray(fit._sample.kept)[slice(None) if sample.kept is None else sample.kept]
             )
-        return regression(fit._weighting(), read, family, exponentiate, options)
+        effects = regression(fit._weighting(), read, family, exponentiate, options)
+        effects.evidence = Evidence.of(fit._weighting(), options, "regression")
+        return effects
 
     def survival(
         self,
@@ -779,7 +782,7 @@ class BalancingWeights(Diagnosed, BaseEstimator):
         True
         """
         weighting = self._weighting()
-        return Summary.of(title(weighting), details(weighting) | findings(weighting))
+        return Summary.of(title(weighting), findings(weighting, details(weighting)))
 
     @property
     def duals_(self) -> pd.DataFrame:

@@ -32,9 +32,13 @@ ESTIMANDS = {
 }
 #: The pairings of an estimand and a method that are refused. Every other must work.
 REFUSED = {
-    "ato": set(METHODS) - {"auto", "entropy", "calibrated", "cbps"},
-    **{name: {"cbps"} for name in ("three arms", "mean", "policy", "frame", "means", "point")},
-    **{name: {"calibrated", "cbps", "lasso", "energy", "lipschitz"} for name in ("slope", "derivative")},
+    "ato": set(METHODS) - {"auto", "entropy", "calibrated", "cbps", "logistic"},
+    **{name: {"cbps"} for name in ("three arms", "mean")},
+    **{name: {"cbps", "logistic"} for name in ("policy", "frame", "means", "point")},
+    **{
+        name: {"calibrated", "cbps", "logistic", "lasso", "energy", "lipschitz"}
+        for name in ("slope", "derivative")
+    },
 }
 CELLS = list(
     product([False, True], ["auto", "sandwich", "bootstrap"], [False, True], [False, True], [False, True])

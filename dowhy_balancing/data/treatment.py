@@ -129,7 +129,13 @@ class Treatment:
         named = {self._find(self.treatment_value), self._find(self.control_value)}
         if len(self.labels) == 2 and named == {0, 1}:
             return "treated" if arm == self.treated else "control"
-        return repr(self.labels[arm])
+        label = self.labels[arm]
+        return repr(label) if isinstance(label, str) else f"t={label}"
+
+    def after_count(self, arm: int) -> str:
+        """What follows a number of the arm's rows."""
+        name = self.describe(arm)
+        return f"with {name}" if name.startswith("t=") else name
 
     def encode(self, values: Any) -> Array:
         """Treatments in the user's terms, as doses or as the codes of arms."""

@@ -1,6 +1,7 @@
 """The diagnostics that every fitted estimator has."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ import pandas as pd
 from ..errors import listing
 from ..solver.concentration import effective_size
 from ..weighting.weighting import Weighting
-from .report import dual_table
-from .table import full_table, read_other_weights, stage_table
+from .summaries import dual_table
+from .table import read_other_weights, stage_table, table_of
+from .table_one import table_one
 
 
 class Diagnosed(ABC):
@@ -40,7 +42,8 @@ class Diagnosed(ABC):
         DataFrame
             A row for each covariate or level, with its SMD, variance ratio, KS distance and means.
             For a dose it has correlations. For a target that compares no two arms, it has the SMD
-            between the weighted rows and their target.
+            between the weighted rows and their target. With several arms, or another population as the
+            target, each measure is for the two that are furthest apart.
 
         Examples
         --------
@@ -59,12 +62,43 @@ class Diagnosed(ABC):
             others = {} if compare is None else read_other_weights(sample, compare)
             if "after" in others:
                 raise ValueError("The name 'after' is taken by this fit's weights. Choose another.")
-            return full_table(sample, {"after": weighting.weights, **others}, weighting.focal, extra, by)
+            return table_of(weighting, others, extra, by)
         if not (extra is None and by is None and compare is None):
             raise ValueError(
                 f"extra, by and compare need two arms to compare, which the {weighting.estimand.name} lacks."
             )
         return stage_table(weighting)
+
+    def table_one(
+        self, labels: Mapping[Hashable, str] | None = None, median: Sequence[Hashable] | bool = ()
+    ) -> pd.DataFrame:
+        """Describe each arm before and after weighting, as a paper's first table does.
+
+        Parameters
+        ----------
+        labels
+            What to call each covariate or arm, by its name or value.
+        median
+            The covariates to give as median [IQR], in place of mean (SD); or True for all.
+
+        Returns
+        -------
+        DataFrame
+            Of text. Its `to_latex`, `to_excel` and `to_html` keep every name as plain text.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import BalancingWeights
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> fit = BalancingWeights("entropy").fit(X, t)
+        >>> fit.table_one({"x0": "Age"}).index[2]
+        ('Age', 'mean (SD)')
+        """
+        return table_one(self._single("Table 1"), labels or {}, median)
 
     def weights_summary(self) -> pd.DataFrame:
         """Tabulate each arm's effective size, largest weights and costliest constraints.

@@ -1,6 +1,6 @@
 """From an estimate to the `Effect` that a user sees."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,8 +12,9 @@ from ..inference.effect import Effect
 from ..inference.effects import Effects
 from ..inference.estimates import Estimates
 from ..weighting.kinds import Weights
-from .report import details, findings, title
+from .evidence import Evidence
 from .robustness import Robustness
+from .summaries import details, findings, title
 
 
 def effect_of(estimate: Estimate) -> Effect:
@@ -35,7 +36,11 @@ def effect_of(estimate: Estimate) -> Effect:
     effect = (Effect if options.scale == "difference" else Ratio)(
         estimate.estimates, heading, lines, EffectSource(estimate)
     )
-    effect.relaxed_draws = relaxed
+    effect.relaxed_draws, effect.evidence = relaxed, Evidence.of(estimate.weighting, options)
+    if not estimate.weighting.estimand.compares and len(estimate.weighting.used) == 1:
+        effect.scale = "mean" if estimate.weighting.by_arm else "estimate"
+    else:
+        effect.scale = options.scale.replace("_", " ")
     if options.scale == "difference":
         effect.bounds = _bounds(estimate, [arm.coefficient for arm in estimate.weighting.used])
     return effect
@@ -66,8 +71,19 @@ class EffectSource(Robustness):
     def has_arms(self) -> bool:
         return self.estimate.has_arms
 
-    def findings(self) -> dict[str, str]:
-        return findings(self.estimate.weighting)
+    def findings(self, details: Mapping[str, str]) -> dict[str, str]:
+        estimate, weighting = self.estimate, self.estimate.weighting
+        lines = findings(weighting, details)
+        if self.has_arms and estimate.is_risk:
+            counts = (
+                f"{count:,} of {len(arm.rows):,} {weighting.sample.treatment.after_count(arm.arm or 0)}"
+                for arm in weighting.used
+                if (count := estimate.events(arm)) is not None
+            )
+            lines.setdefault("Events", ", ".join(counts))
+        if estimate.capped:
+            lines["Held-out weights"] = f"{estimate.capped:,} were capped at the largest of their fit"
+        return lines
 
     def arms(self) -> Effects:
         estimate, weighting, sample = self.estimate, self.estimate.weighting, self.estimate.weighting.sample
@@ -102,6 +118,7 @@ class EffectSource(Robustness):
         whom = "" if arm.coefficient_influence is None else ", for those assigned to it"
         effect = Effect(found, f"{name} under {weighting.sample.treatment.labels[arm.arm or 0]!r}{whom}")
         effect.is_level, effect.bounds = True, _bounds(self.estimate, [1.0])
+        effect.scale = name.lower()
         effect.events = self.estimate.events(arm)
         if effect.events is not None:
             effect.details["Events"] = f"{effect.events:,} in {len(arm.rows):,} rows"

@@ -8,13 +8,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from .._types import Array
 from ..data import TreatedSample, read_covariates
-from ..data.columns import learn
+from ..data.columns import Categorical, learn
+from ..data.covariates import Covariates
 from ..data.frames import as_pandas
 from ..data.groups import read_groups
 from ..data.reading import encoded
+from ..data.treatment import Treatment
 from ..data.vectors import columns_of
 from ..errors import DataError
 from ..features import as_blocks
@@ -48,7 +51,7 @@ def full_table(
         return pd.concat([first, *(each[~each.index.isin([*first.index, *unwanted])] for each in more)])
 
     if by is None:
-        return within(lambda each: each, slice(None))
+        return with_levels(within(lambda each: each, slice(None)), sample.covariates)
     names, groups = read_groups(sample, by, 5)
     tables = {}
     for label, rows in groups.items():
@@ -56,13 +59,86 @@ def full_table(
             tables[label] = within(partial(TreatedSample.take, rows=rows), rows)
         except DataError as error:
             raise DataError(f"In the subgroup {label!r}: {error}") from None
-    return pd.concat(tables, names=[*names, "covariate"])
+    return with_levels(pd.concat(tables, names=[*names, "covariate"]), sample.covariates)
+
+
+def table_of(
+    weighting: Weighting, others: Mapping[str, Array] | None = None, extra: Any = None, by: Any = None
+) -> pd.DataFrame:
+    """A fit's own table."""
+    if not weighting.compares:
+        return stage_table(weighting)
+    weights = {"after": weighting.weights, **(others or {})}
+    table = full_table(weighting.sample, weights, weighting.focal, extra, by)
+    return _with_target(table, weighting, weights) if weighting.has_other_target and by is None else table
+
+
+def _with_target(table: pd.DataFrame, weighting: Weighting, weights: Mapping[str, Array]) -> pd.DataFrame:
+    """The target counts as one more arm, and each arm has its SMD from it as well."""
+    sample, population = weighting.sample, weighting.arms[0].population
+    covariates, count, held = sample.covariates, len(sample.arms), population.shares > 0
+    shares, block = population.shares[held], population.covariates.values[population.rows[held]]
+    values = (
+        sparse.vstack([covariates.values, block], "csr")
+        if covariates.is_sparse
+        else np.r_[covariates.values, block]
+    )
+    both = replace(
+        sample,
+        covariates=Covariates(values, covariates.origin, covariates.learned),
+        weights=np.r_[sample.weights, shares * sample.weights.sum()],
+        treatment=Treatment(
+            "", np.r_[sample.treatment.codes, np.full(len(shares), count)], tuple(range(count + 1))
+        ),
+    )
+    joined = {name: np.r_[each, shares] for name, each in weights.items()}
+    arms = [arm.arm or 0 for arm in weighting.arms if arm.coefficient or sample.treatment.is_unpaired]
+    tables, own = [], {}
+    for arm in arms:
+        tables.append(found := _table(both.comparing(arm, count), joined, None))
+        for when in ("before", *weights):
+            gaps = (found[f"treated_{when}"] - found[f"control_{when}"]) / sample.unit(weighting.focal)
+            found[f"smd_{when}"] = own[f"{sample.describe(arm)}_smd_{when}"] = gaps
+    own = {"target": tables[0]["control_before"], **own}
+    rest = table.iloc[covariates.width :]
+    furthest = _furthest([table.iloc[: covariates.width], *tables])
+    padding = np.full(len(rest), np.nan)
+    return table.assign(
+        **{name: np.r_[each, rest[name]] for name, each in furthest.items()},
+        **{name: np.r_[each, padding] for name, each in own.items()},
+    )
+
+
+def _furthest(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """Each measure of imbalance, from the table where it is worst."""
+    table = tables[0][
+        [name for name in tables[-1] if name.startswith(("smd_", "variance_ratio_", "ks_"))]
+    ].copy()
+    for name in table:
+        values = np.array([each[name] for each in tables])
+        with np.errstate(divide="ignore"):
+            sizes = np.abs(np.log(values) if name.startswith("variance_ratio") else values)
+        table[name] = np.take_along_axis(values, np.nan_to_num(sizes).argmax(axis=0)[None], axis=0)[0]
+    return table
+
+
+def with_levels(table: pd.DataFrame, covariates: Covariates) -> pd.DataFrame:
+    """Notes the category and the level that a row stands for, which a plot needs for its labels."""
+    levels = {
+        name: [str(column.name), str(level)]
+        for column in covariates.learned or ()
+        if isinstance(column, Categorical)
+        for name, level in zip(column.names, (*column.levels, "missing"), strict=False)
+    }
+    table.attrs.update({"levels": levels} if levels else {})
+    return table
 
 
 def stage_table(weighting: Weighting) -> pd.DataFrame:
     """For weights that bring rows to a target, and compare no two arms."""
     index = pd.Index(weighting.sample.covariates.names, name="covariate", tupleize_cols=False)
-    return pd.DataFrame({"smd_before": weighting.gaps(weighted=False), "smd_after": weighting.gaps()}, index)
+    table = pd.DataFrame({"smd_before": weighting.gaps(weighted=False), "smd_after": weighting.gaps()}, index)
+    return with_levels(table, weighting.sample.covariates)
 
 
 def read_other_weights(sample: TreatedSample, weights: Any) -> dict[str, Array]:
@@ -86,12 +162,7 @@ def _across_arms(sample: TreatedSample, weights: Mapping[str, Array], focal: int
     ]
     pairs = list(combinations(arms if len(arms) > 1 else range(2), 2))
     tables = [_table(sample.comparing(high, low), weights, focal) for low, high in pairs]
-    table = tables[0].drop(columns=[name for name in tables[0] if name.startswith(("treated_", "control_"))])
-    for name in table:
-        values = np.array([each[name] for each in tables])
-        with np.errstate(divide="ignore"):
-            sizes = np.abs(np.log(values) if name.startswith("variance_ratio") else values)
-        table[name] = np.take_along_axis(values, np.nan_to_num(sizes).argmax(axis=0)[None], axis=0)[0]
+    table = _furthest(tables)
     means = {}
     for when in ("before", *weights):
         for (low, high), each in zip(pairs, tables, strict=True):

@@ -88,6 +88,17 @@ class BalancingEstimate(CausalEstimate):
     def conditional_estimates(self, _: Any) -> None:
         """DoWhy's constructor sets this to None."""
 
+    def __str__(self) -> str:
+        """DoWhy's text would read the effects by subgroup and by row, which take more fits."""
+        plain, found = CausalEstimate.__new__(CausalEstimate), self.estimator._answer.subgroups
+        vars(plain).update(vars(self), conditional_estimates=self.conditional_estimates if found else None)
+        is_waiting = (
+            found is None
+            and self.estimator.need_conditional_estimates
+            and self.estimator._effect_modifier_names
+        )
+        return str(plain) + "For the effect in each subgroup, read `subgroup_effects`.\n" * bool(is_waiting)
+
     def estimate_conditional_effects(self, effect_modifiers: Any = None, num_quantiles: int = 5) -> pd.Series:
         names = [effect_modifiers] if isinstance(effect_modifiers, str) else effect_modifiers
         if not (names := names or self.estimator._effect_modifier_names):

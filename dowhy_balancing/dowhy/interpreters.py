@@ -1,4 +1,4 @@
-"""``estimate.interpret(method_name="love_plot")``, and its two companions."""
+"""``estimate.interpret(method_name="love_plot")``, and the other plots and the report."""
 
 from typing import Any, ClassVar
 
@@ -32,3 +32,14 @@ class WeightPlot(_Plot):
 
 class DistributionPlot(_Plot):
     PLOT = "distribution_plot"
+
+
+class BalancingReport(VisualInterpreter):
+    """Writes the effect's `report`, which takes the keywords."""
+
+    def __init__(self, instance: Any, path: Any = "analysis.html", **options: Any) -> None:
+        super().__init__(ours(instance, "balancing_report"))
+        self.path, self.options = path, options
+
+    def interpret(self, data: pd.DataFrame | None = None) -> Any:
+        return self.estimate.effect.report(self.path, **self.options)

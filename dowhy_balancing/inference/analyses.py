@@ -1,7 +1,7 @@
 """What an effect can say about its weights, and about the ways in which it might be wrong."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -22,13 +22,15 @@ class Source(Protocol):
     @property
     def sensitivity(self) -> Sensitivity: ...
     def arms(self) -> "Effects": ...
-    def findings(self) -> dict[str, str]: ...
+    def findings(self, details: Mapping[str, str]) -> dict[str, str]: ...
     def weights(self) -> Any: ...
     def without(self, names: Sequence[Hashable]) -> Sensitivity: ...
     def risk_ratio(self, value: float) -> float: ...
     def max_imbalance(self, features: Any, norm: str) -> float: ...
     def balance_test(self, features: Any) -> Any: ...
     def balance_table(self, extra: Any, by: Any, compare: Any) -> pd.DataFrame: ...
+    def table_one(self, labels: Any, median: Any) -> pd.DataFrame: ...
+
     def weights_summary(self) -> pd.DataFrame: ...
     def _single(self) -> Any: ...
 
@@ -96,6 +98,37 @@ class Analyses(ABC):
         True
         """
         return self._source().balance_table(extra, by, compare)
+
+    def table_one(
+        self, labels: Mapping[Hashable, str] | None = None, median: Sequence[Hashable] | bool = ()
+    ) -> pd.DataFrame:
+        """Describe each arm before and after weighting, as a paper's first table does.
+
+        Parameters
+        ----------
+        labels
+            What to call each covariate or arm, by its name or value.
+        median
+            The covariates to give as median [IQR], in place of mean (SD); or True for all.
+
+        Returns
+        -------
+        DataFrame
+            Of text. Its `to_latex`, `to_excel` and `to_html` keep every name as plain text.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from dowhy_balancing import BalancingWeights
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.normal(size=(400, 3))
+        >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
+        >>> y = 2 * t + X[:, 0] + rng.normal(size=400)
+        >>> fit = BalancingWeights("entropy").fit(X, t)
+        >>> fit.effect(y).table_one({"x0": "Age"}).index[2]
+        ('Age', 'mean (SD)')
+        """
+        return self._source().table_one(labels, median)
 
     def weights_summary(self) -> pd.DataFrame:
         """Tabulate the effective size and the largest of the weights that this effect used.

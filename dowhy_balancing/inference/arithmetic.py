@@ -23,14 +23,14 @@ class _Rescaled(_Asymmetric):
         super().__init__(
             base.natural.transform(scale * base.value + shift, scale), rescaled_title(base, scale, shift)
         )
-        self.base, self.scale, self.shift = base, scale, shift
+        self.base, self.factor, self.shift, self.scale = base, scale, shift, "estimate"
         self.null = 0.0 if shift else scale * base.null
 
     def _p_value(self, null: float) -> float:
-        return self.base._p_value((null - self.shift) / self.scale)
+        return self.base._p_value((null - self.shift) / self.factor)
 
     def conf_int(self, level: float = 0.95) -> tuple[float, float]:
-        low, high = sorted(self.scale * end + self.shift for end in self.base.conf_int(level))
+        low, high = sorted(self.factor * end + self.shift for end in self.base.conf_int(level))
         return low, high
 
 
@@ -58,7 +58,7 @@ class Ratio(_Asymmetric):
     (1.0, True)
     """
 
-    null = 1.0
+    null, scale = 1.0, "ratio"
 
     @cached_property
     def natural(self) -> Estimates:
@@ -119,6 +119,7 @@ class Quotient(_Asymmetric):
         super().__init__(self.pair.transform(top / bottom, [1 / bottom, -top / bottom**2]), title, details)
         # One arm's mean over another's is one if the treatment does nothing.
         self.null = float(numerator.is_level and denominator.is_level)
+        self.scale = "ratio" if self.null else "estimate"
         self.details.setdefault("Null value", f"{self.null:g}")
 
     @property

@@ -15,6 +15,7 @@ from ..partitions import is_partitioned
 from .analyses import Analyses, Source
 from .estimates import QUANTILES, Estimates
 from .influence import by_row
+from .reportable import Reportable
 from .summary import Report, Summary
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ NORMAL_DOF = 1e12
 _NOTABLE = 0.05
 
 
-class Effect(Analyses, Report):
+class Effect(Analyses, Reportable, Report):
     """An estimate with its uncertainty, as `BalancingWeights.effect` returns it.
 
     Effects can be added, subtracted, multiplied and divided, by numbers or by one another, allowing
@@ -67,6 +68,8 @@ class Effect(Analyses, Report):
 
     #: The value that means no effect.
     null = 0.0
+    #: What kind of number it is, such as a "difference", a "risk" or an "odds ratio".
+    scale = "difference"
     #: The least and the most that it can be.
     bounds = (-np.inf, np.inf)
     #: Whether this is an arm's own mean, risk or quantile.
@@ -92,7 +95,7 @@ class Effect(Analyses, Report):
     def details(self) -> dict[str, str]:
         """The further lines of the summary. Some take a search of the rows, so they wait until they are
         wanted."""
-        return {**self._details, **(self.source.findings() if self.source else {})}
+        return self.source.findings(self._details) if self.source else dict(self._details)
 
     @cached_property
     def natural(self) -> Estimates:
@@ -282,7 +285,7 @@ class Effect(Analyses, Report):
         >>> list(effect.to_frame())
         ['estimate', 'std_error', 'lower', 'upper', 'p_value']
         """
-        return pd.DataFrame([self._row(level)])
+        return on_its_scale(pd.DataFrame([self._row(level)]), self.scale)
 
     def _row(self, level: float) -> dict[str, float]:
         low, high = self.conf_int(level)
@@ -306,7 +309,7 @@ class Effect(Analyses, Report):
         _ = self.details
         if self.source is not None and self.source.has_arms:
             _ = self.arms
-        return {**vars(self), "source": None, "is_saved": True}
+        return {**vars(self), "source": None, "evidence": None, "is_saved": True}
 
     def __deepcopy__(self, memo: Any) -> "Effect":
         return self
@@ -315,9 +318,11 @@ class Effect(Analyses, Report):
         return self
 
     def _rescaled(self, scale: float, shift: float) -> "Effect":
-        return Effect(
+        effect = Effect(
             self.estimates.transform(scale * self.value + shift, scale), rescaled_title(self, scale, shift)
         )
+        effect.scale = "estimate"
+        return effect
 
     def _combined(self, operator: str, other: Any) -> "Effect":
         from .arithmetic import combined
@@ -346,6 +351,11 @@ class Effect(Analyses, Report):
         return self * -1
 
     __radd__, __rmul__ = __add__, __mul__
+
+
+def on_its_scale(frame: pd.DataFrame, scale: str) -> pd.DataFrame:
+    """The scale heads the columns. A file would lose that, so a ratio also has it in every row."""
+    return (frame.assign(scale=scale) if scale.endswith("ratio") else frame).rename_axis(columns=scale)
 
 
 def rescaled_title(effect: Effect, scale: float, shift: float) -> str:

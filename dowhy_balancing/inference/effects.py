@@ -14,8 +14,9 @@ from scipy.special import chdtrc, fdtrc, ndtr, ndtri
 from .._types import Array
 from ..errors import check_names, listing
 from .arithmetic import Ratio, bounded
-from .effect import NORMAL_DOF, Effect
+from .effect import NORMAL_DOF, Effect, on_its_scale
 from .estimates import Estimates
+from .reportable import Reportable, Writer
 from .summary import Report, Summary
 
 #: So many draws give a critical value to about half a percent.
@@ -105,7 +106,7 @@ class EqualityTest(Report):
         return Summary.of(self.title, lines | left_out)
 
 
-class Effects(Mapping[Hashable, Effect]):
+class Effects(Reportable, Mapping[Hashable, Effect]):
     """A mapping of labels to `Effect`s: by subgroup, outcome, arm, term or dose.
 
     It iterates over the labels that have an estimate, and knows their joint covariance.
@@ -161,6 +162,18 @@ class Effects(Mapping[Hashable, Effect]):
         if len(self.names) > 1:
             return pd.MultiIndex.from_tuples(list(self._results), names=self.names)
         return pd.Index(list(self._results), name=self.names[0], tupleize_cols=False)
+
+    @property
+    def scale(self) -> str:
+        """What kind of number they are, such as "difference" or "odds ratio"."""
+        scales = {each.scale for each in self.values()}
+        return scales.pop() if len(scales) == 1 else "estimate"
+
+    def _evidence(self) -> Writer:
+        if self.evidence is None and len(self) and all(each.evidence for each in self.values()):
+            first = next(iter(self.values()))._evidence()
+            return first.beside({label: each._evidence() for label, each in self.items()})
+        return super()._evidence()
 
     @cached_property
     def _joint(self) -> Estimates:
@@ -319,16 +332,15 @@ class Effects(Mapping[Hashable, Effect]):
             frame["p_value"] = np.clip(
                 1 - np.searchsorted(largest, -ndtri(own / 2)) / _DRAWS, own, len(self) * own
             )
-        return (
-            frame.assign(note=[self.failures.get(label, "") for label in self._results])
-            if self.failures
-            else frame
-        )
+        if self.failures:
+            frame["note"] = [self.failures.get(label, "") for label in self._results]
+        return on_its_scale(frame, self.scale)
 
     def __getstate__(self) -> dict[str, Any]:
         """With their covariance, which could not be worked out later."""
         state = dict(vars(self))
         state.pop("_joint", None)
+        state.pop("evidence", None)
         with suppress(ValueError):  # They may have none.
             _ = self._joint.errors
             state["_joint"] = self._joint

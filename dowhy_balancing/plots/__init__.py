@@ -1,6 +1,6 @@
 """Plots. Each takes a matplotlib Axes, or makes one, and returns it. None calls `show`."""
 
-from .balance import distribution_plot, love_plot, weight_plot
+from .balance import distribution_plot, overlap_plot, weight_plot
 from .estimates import (
     dose_response_plot,
     event_study_plot,
@@ -9,6 +9,7 @@ from .estimates import (
     subgroup_plot,
     sweep_plot,
 )
+from .love import love_plot
 from .survival import survival_plot
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
     "dose_response_plot",
     "event_study_plot",
     "love_plot",
+    "overlap_plot",
     "path_plot",
     "sensitivity_plot",
     "subgroup_plot",

@@ -7,23 +7,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._types import Array
+from ..data.covariates import Covariates
 from ..errors import unknown_name
-from .style import COLOURS, DASHES, GREY, MARKERS, axes, label_rows, legend, plain, rows_that_fit
+from ..methods import resolve_method
+from ..weighting.propensity import Propensity
+from .style import COLOURS, DASHES, MARKERS, axes, label_rows, legend, plain, rows_that_fit
 
 
-def love_plot(fit: Any, ax: Any = None, threshold: float = 0.1, most: int = 100) -> Any:
-    """Plot each covariate's absolute SMD before and after weighting, worst first.
+def overlap_plot(fit: Any, ax: Any = None) -> Any:
+    """Plot each arm's histogram of a linear propensity score, shaded before weighting and outlined after.
 
     Parameters
     ----------
     fit
-        A fitted estimator, an `Effect` or a balance table. For a dose, the plot is of correlations.
+        A fitted estimator or an `Effect`, for a treatment with arms. The score is for the plot alone.
     ax
         The matplotlib Axes to draw on. By default, those of a new figure.
-    threshold
-        Where to draw a reference line.
-    most
-        With more rows than this, or than `ax` has room for, the plot keeps the worst and says so.
 
     Returns
     -------
@@ -34,37 +34,37 @@ def love_plot(fit: Any, ax: Any = None, threshold: float = 0.1, most: int = 100)
     --------
     >>> import numpy as np
     >>> from dowhy_balancing import BalancingWeights
-    >>> from dowhy_balancing.plots import love_plot
+    >>> from dowhy_balancing.plots import overlap_plot
     >>> rng = np.random.default_rng(0)
     >>> X = rng.normal(size=(400, 3))
     >>> t = (X[:, 0] + rng.logistic(size=400) > 0).astype(int)
-    >>> fit = BalancingWeights("entropy").fit(X, t)
-    >>> love_plot(fit).get_xlabel()
-    'Absolute standardised mean difference'
+    >>> overlap_plot(BalancingWeights("entropy").fit(X, t)).get_ylabel()
+    'Share of the arm'
     """
-    table = fit if isinstance(fit, pd.DataFrame) else fit.balance_table()
-    measure = "smd" if "smd_before" in table else "corr"
-    gaps = table[[name for name in table if name.startswith(f"{measure}_")]].abs()
-    shown = gaps.iloc[np.argsort(-gaps.max(axis=1).to_numpy(), kind="stable")[: rows_that_fit(ax, most)]]
-    ax, rows = axes(ax, len(shown)), np.arange(len(shown))
-    handles = [
-        ax.scatter(shown.iloc[:, 0], rows, 22, facecolors="white", edgecolors=GREY, zorder=3, clip_on=False)
+    weighting = fit._single()
+    sample = weighting.sample
+    if not (weighting.compares and weighting.by_arm and sample.covariates.width):
+        raise ValueError("An overlap plot needs covariates, and arms to compare.")
+    first = weighting.used[0].arm
+    scores = Propensity.fit(sample, resolve_method("calibrated", penalty=1.0)).predict(sample.covariates)[
+        :, first
     ]
-    for name, colour, marker in zip(shown.columns[1:], cycle(COLOURS), cycle(MARKERS)):
-        handles.append(ax.scatter(shown[name], rows, 22, colour, marker=marker, zorder=4, clip_on=False))
-    ax.axvline(threshold, color=GREY, linestyle="--", linewidth=0.8)
-    label_rows(ax, shown.index)
-    ax.set_xlim(left=0)
-    note = f" (worst {len(shown)} of {len(gaps):,})" if len(shown) < len(gaps) else ""
-    ax.set_xlabel(
-        (
-            "Absolute standardised mean difference"
-            if measure == "smd"
-            else "Absolute correlation with the dose"
+    ax, edges, handles = axes(ax), np.linspace(0, np.ceil(20 * scores.max()) / 20, 21), {}
+    for arm, colour, dash in zip([each.arm for each in weighting.arms], cycle(COLOURS), cycle(DASHES)):
+        rows = sample.arms[arm]
+        before, after = (
+            np.histogram(scores[rows], edges, weights=each[rows] / each[rows].sum())[0]
+            for each in (sample.weights, weighting.weights)
         )
-        + note
-    )
-    legend(ax, handles, (name.removeprefix(f"{measure}_") for name in shown))
+        handles[f"{sample.describe(arm)}, before"] = ax.stairs(
+            before, edges, fill=True, color=colour, alpha=0.22
+        )
+        handles[f"{sample.describe(arm)}, after"] = ax.stairs(
+            after, edges, color=colour, linestyle=dash, linewidth=1.5
+        )
+    ax.set_xlabel(f"Propensity score: the chance of being {plain(sample.describe(first))}", parse_math=False)
+    ax.set_ylabel("Share of the arm")
+    legend(ax, list(handles.values()), handles)
     return ax
 
 
@@ -147,12 +147,10 @@ def distribution_plot(fit: Any, covariate: Hashable | None = None, ax: Any = Non
     if not weighting.arms[0].is_normalised or not covariates.width:
         raise ValueError("A distribution plot needs covariates, and weights of one sign.")
     if covariate is None:
-        covariate = covariates.sources[np.abs(weighting.gaps(weighted=False)).argmax()]
+        covariate = covariates.sources[weighting.widest_gaps(weighted=False).argmax()]
     if covariate not in covariates.sources:
         raise ValueError(unknown_name("covariate", covariate, dict.fromkeys(covariates.sources)))
-    values, doses = covariates.observed(covariate), sample.treatment.doses
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        values = covariates.decoded()[covariate]  # Its gaps are a level.
+    values, doses = _shown(covariates, covariate), sample.treatment.doses
     if doses is None:
         groups = {
             sample.treatment.describe(arm.arm): sample.treatment.arms[arm.arm] for arm in weighting.arms
@@ -164,28 +162,35 @@ def distribution_plot(fit: Any, covariate: Hashable | None = None, ax: Any = Non
     discrete = isinstance(values.dtype, pd.CategoricalDtype) or values.nunique() <= 2
     levels = values.value_counts().index[: rows_that_fit(ax, 40)] if discrete else None
     ax, handles, labels = axes(ax, None if levels is None else len(levels)), [], []
+
+    def draw(weights: Array, among: pd.Series, colour: str, marker: str, is_before: bool = False) -> Any:
+        shares = pd.Series(weights).groupby(among.to_numpy()).sum()
+        shares /= shares.sum()
+        if levels is None:
+            steps = shares.cumsum().iloc[np.unique(np.linspace(0, len(shares) - 1, 2000).astype(int))]
+            return ax.step(
+                steps.index, steps, where="post", color=colour, linestyle=":" if is_before else "-"
+            )[0]
+        shares, face = shares.reindex(list(levels), fill_value=0), "none" if is_before else colour
+        return ax.scatter(
+            shares,
+            range(len(levels)),
+            60 if is_before else 22,
+            facecolors=face,
+            edgecolors=colour,
+            marker=marker,
+        )
+
     for (name, rows), colour, marker in zip(groups.items(), cycle(COLOURS), cycle(MARKERS)):
         for when, weights in (("before", sample.weights), ("after", weighting.weights)):
-            shares = pd.Series(weights[rows]).groupby(values.to_numpy()[rows]).sum()
-            shares /= shares.sum()
-            if levels is None:
-                steps = shares.cumsum().iloc[np.unique(np.linspace(0, len(shares) - 1, 2000).astype(int))]
-                handles += ax.step(
-                    steps.index, steps, where="post", color=colour, linestyle=":" if when == "before" else "-"
-                )
-            else:
-                face = "none" if when == "before" else colour
-                handles.append(
-                    ax.scatter(
-                        shares.reindex(list(levels), fill_value=0),
-                        range(len(levels)),
-                        60 if when == "before" else 22,
-                        facecolors=face,
-                        edgecolors=colour,
-                        marker=marker,
-                    )
-                )
+            handles.append(draw(weights[rows], values[rows], colour, marker, when == "before"))
             labels.append(f"{name}, {when}")
+    if weighting.has_other_target:
+        population = weighting.arms[0].population
+        handles.append(
+            draw(population.shares, _shown(population.covariates, covariate)[population.rows], "black", "D")
+        )
+        labels.append("target")
     if levels is None:
         ax.set_ylabel("Cumulative share")
         ax.set_xlabel(plain(covariate, 80), parse_math=False)
@@ -194,3 +199,9 @@ def distribution_plot(fit: Any, covariate: Hashable | None = None, ax: Any = Non
         ax.set_xlabel(f"Share at each level of {plain(covariate)}", parse_math=False)
     legend(ax, handles, labels)
     return ax
+
+
+def _shown(covariates: Covariates, name: Hashable) -> pd.Series:
+    """A category's gaps are a level."""
+    values = covariates.observed(name)
+    return covariates.decoded()[name] if isinstance(values.dtype, pd.CategoricalDtype) else values

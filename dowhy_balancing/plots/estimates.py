@@ -161,13 +161,16 @@ def subgroup_plot(effects: Effects, ax: Any = None, level: float = 0.95) -> Any:
     >>> fit = BalancingWeights("entropy").fit(X, t)
     >>> effects = fit.effect_by(y, np.where(X[:, 1] > 0, "high", "low"), variance="sandwich")
     >>> subgroup_plot(effects).get_xlabel()
-    'Effect, with 95% interval'
+    'Difference, with 95% interval'
     """
+    from matplotlib.ticker import LogLocator, MaxNLocator
+
     frame = effects.to_frame(level)
     ax, rows = axes(ax, len(frame)), np.arange(len(frame))
     ax.hlines(rows, frame["lower"], frame["upper"], color=COLOURS[0])
     ax.scatter(frame["estimate"], rows, 22, COLOURS[0], zorder=3)
-    ax.axvline(next((each.null for each in effects.values()), 0.0), color=GREY, linewidth=0.8)
+    if not all(each.is_level for each in effects.values()):
+        ax.axvline(next(iter(effects.values())).null, color=GREY, linewidth=0.8)
     for row in rows[frame["estimate"].isna()]:
         ax.text(
             0.5,
@@ -181,7 +184,18 @@ def subgroup_plot(effects: Effects, ax: Any = None, level: float = 0.95) -> Any:
         )
     label_rows(ax, frame.index)
     ax.set_ylabel(plain(tuple(effects.names)), parse_math=False)
-    ax.set_xlabel(f"Effect, with {100 * level:g}% interval")
+    if (
+        effects.scale.endswith("ratio")
+        and not effects.scale.startswith("log")
+        and not (frame["lower"] <= 0).any()
+    ):
+        ax.set_xscale("log")
+        low, high = ax.get_xlim()
+        steps = (1, 1.25, 1.5, 2, 3, 5, 7.5) if high < 8 * low else (1, 2, 5) if high < 300 * low else (1,)
+        ax.xaxis.set_major_locator(LogLocator(subs=steps) if high > 2 * low else MaxNLocator(6))
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.minorticks_off()
+    ax.set_xlabel(f"{effects.scale.capitalize()}, with {100 * level:g}% interval")
     return ax
 
 

@@ -37,6 +37,11 @@ def plain(name: object, most: int = 42) -> str:
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2 - 1) :]}"
 
 
+def arm_name(label: object) -> str:
+    """A number alone would be taken for a count."""
+    return label if isinstance(label, str) else f"t={label}"
+
+
 def label_rows(ax: Any, names: Iterable[object]) -> None:
     labels = [plain(name) for name in names]
     ax.set_yticks(np.arange(len(labels)), labels, fontsize=8, parse_math=False)
@@ -46,15 +51,21 @@ def label_rows(ax: Any, names: Iterable[object]) -> None:
 
 
 def legend(ax: Any, handles: Sequence[Any], labels: Iterable[object]) -> None:
-    """Above the plot, where it hides nothing."""
-    box = ax.legend(
-        handles,
-        [""] * len(handles),
-        loc="lower left",
-        bbox_to_anchor=(0, 1),
-        ncols=4,
-        frameon=False,
-        fontsize=9,
-    )
+    """Above the plot, where it hides nothing. In a panel it would meet its neighbours there, so it goes
+    inside."""
+    labels, place = [plain(label, 28) for label in labels], ax.get_subplotspec()
+    if place is not None and place.get_geometry()[:2] == (1, 1) and not ax.get_title():
+        inches = ax.get_position().width * ax.figure.get_figwidth()
+        columns = max(int(inches / (0.6 + 0.07 * max(map(len, labels), default=0))), 1)
+        style = {
+            "loc": "lower left",
+            "bbox_to_anchor": (0, 1),
+            "ncols": columns,
+            "frameon": False,
+            "fontsize": 9,
+        }
+    else:
+        style = {"loc": "best", "fontsize": 8, "framealpha": 0.7, "edgecolor": "none"}
+    box = ax.legend(handles, [""] * len(handles), **style)
     for text, label in zip(box.get_texts(), labels, strict=True):
-        text.set(text=plain(label, 24), parse_math=False)
+        text.set(text=label, parse_math=False)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .style import COLOURS, DASHES, axes, legend, plain
+from .style import COLOURS, DASHES, arm_name, axes, legend, plain
 
 #: A curve is drawn at so many times.
 _RESOLUTION = 1000
@@ -64,7 +64,7 @@ def survival_plot(
             linewidth=0,
         )
         row = -56 - 12 * place
-        _below(ax, plain(arm, 14), 0, (-22, row), color=colour, ha="right")
+        _below(ax, plain(arm_name(arm), 14), 0, (-22, row), color=colour, ha="right")
         for time, count in counts.loc[arm, "at_risk"].items():
             _below(ax, f"{count:,}", time, (0, row), color=colour, ha="center")
     _below(ax, "At risk", 0, (-22, -44), ha="right", weight="bold")
@@ -73,7 +73,7 @@ def survival_plot(
         f"{what}, with {100 * level:g}% {'bands' if simultaneous else 'intervals'}", parse_math=False
     )
     ax.set_ylim(0, 1.01 if cause is None else None)
-    legend(ax, handles, arms)
+    legend(ax, handles, map(arm_name, arms))
     return ax
 
 

@@ -19,6 +19,7 @@ from ..data.covariates import check_size
 from ..data.learners import note_features
 from ..data.seeds import as_seed
 from ..diagnostics.diagnosed import Diagnosed
+from ..diagnostics.evidence import Evidence
 from ..diagnostics.result import EffectSource
 from ..errors import DataError, unknown_name
 from ..estimands import resolve_target
@@ -376,7 +377,9 @@ class DeconfoundingScore(Diagnosed, BaseEstimator):
             curved = replace(general.by_arm[0], values=own.values)
             arms = max(own, curved, key=lambda each: each.contrast([1.0, -1.0]).cov().item())
         estimate = _ScoreEstimate(general.weighting, general.outcome, options, known=arms)
-        return Effect(arms.contrast([1.0, -1.0]), title, details, EffectSource(estimate))
+        effect = Effect(arms.contrast([1.0, -1.0]), title, details, EffectSource(estimate))
+        effect.evidence = Evidence.of(general.weighting, options, "score")
+        return effect
 
     def value(self, estimator: str = "regression", adjust: str = "score") -> float:
         """Compute the point estimate alone, which is cheaper than `effect`.

@@ -47,7 +47,9 @@ def compared(high: Effect, low: Effect, scale: str) -> Effect | str:
         or (scale == "odds_ratio" and pair.values.max() >= 1)
     ):
         return f"The arms' estimates are {high.value:.3g} and {low.value:.3g}, so there is no such ratio."
-    return Ratio(pair.each(*_LINKS[scale]).contrast([1.0, -1.0]), f"({high.title}) against ({low.title})")
+    ratio = Ratio(pair.each(*_LINKS[scale]).contrast([1.0, -1.0]), f"({high.title}) against ({low.title})")
+    ratio.scale = scale.replace("_", " ")
+    return ratio
 
 
 def check_staged(options: Options) -> None:
@@ -80,8 +82,10 @@ def contrasted(high: Effect, low: Effect, scale: str, title: str, details: Mappi
     """`compared`, under a title of its own."""
     if isinstance(found := compared(high, low, scale), str):
         raise DataError(found)
-    return type(found)(
+    effect = type(found)(
         found.estimates,
         title + f", as a {scale.replace('_', ' ')}".replace("a odds", "an odds") * (scale != "difference"),
         details,
     )
+    effect.scale = found.scale
+    return effect

@@ -1,10 +1,12 @@
 """Rubin's rules, for the results of one analysis on several imputed data sets."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ..diagnostics.evidence import Evidence
 from ..inference.arithmetic import Ratio, bounded
 from ..inference.effect import Effect
 from ..inference.effects import Effects
@@ -83,6 +85,9 @@ def _pool_one(effects: Sequence[Effect], dof: float | None) -> Effect:
     lines = {"Imputations": f"{len(effects):,}", "Missing information": f"{share + (1 - share) * extra:.1%}"}
     pooled = (Ratio if is_ratio else Effect)(found, f"{first.title}, pooled over imputations", lines)
     pooled.null, pooled.bounds, pooled.is_level = first.null, first.bounds, first.is_level
+    pooled.scale = first.scale
+    if isinstance(first.evidence, Evidence):
+        pooled.evidence = replace(first.evidence, designs=(*first.evidence.designs, "imputation"), figures={})
     if all("arms" in vars(each) or (each.source and each.source.has_arms) for each in effects):
         pooled.arms = _pool_each([each.arms for each in effects], dof)
     return pooled

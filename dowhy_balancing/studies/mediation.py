@@ -12,7 +12,8 @@ from .._types import Array
 from ..data import TreatedSample, read_covariates
 from ..data.frames import as_pandas
 from ..data.vectors import columns_of, refuse_gaps
-from ..diagnostics.report import details, of_whom
+from ..diagnostics.evidence import Evidence
+from ..diagnostics.summaries import details, of_whom
 from ..diagnostics.table import stage_table
 from ..errors import BalanceError, DataError
 from ..estimation.chain import Stage, chained
@@ -135,7 +136,16 @@ class Mediation:
             name: contrasted(means[high], means[low], self._options.scale, f"{titles[name]} {about}", lines)
             for name, (high, low) in _PAIRS.items()
         }
-        return Effects(f"Mediation {about}, as a {self._options.scale.replace('_', ' ')}", ["effect"], found)
+        effects = Effects(
+            f"Mediation {about}, as a {self._options.scale.replace('_', ' ')}", ["effect"], found
+        )
+        stages: dict[Hashable, Weighting] = {
+            "covariates": weighting,
+            "mediators": self._chains[1][1].weighting,
+        }
+        for each in (effects, *effects.values()):
+            each.evidence = Evidence(stages, self._options, ("mediation",))
+        return effects
 
     @property
     def direct(self) -> Effect:

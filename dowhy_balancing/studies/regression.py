@@ -12,8 +12,8 @@ from scipy.linalg import qr
 
 from .._types import Array
 from ..data.vectors import numbers_of
-from ..diagnostics.report import of_whom
 from ..diagnostics.result import effect_of
+from ..diagnostics.summaries import of_whom
 from ..errors import DataError, check_names, listing
 from ..estimation.linearised import Linearised, Statistic
 from ..estimation.noise import MAX_LEVERAGE
@@ -230,6 +230,8 @@ def by_term(effects: dict[Hashable, Effect], family: str, exponentiate: bool, ho
             for name, each in effects.items()
         }
     scale = "coefficients" if ratios is None else ratios if exponentiate else f"log {ratios}"
+    for each in effects.values():
+        each.scale = scale.removesuffix("s")
     return Effects(f"{FAMILIES[family][0]} regression {how}: {scale}", ["term"], effects)
 
 

@@ -44,7 +44,7 @@ class TimeToEvent(Response):
         weighting, pseudo, statistic = self.linearised(cohort)
         details = {
             "Events": ", ".join(
-                f"{statistic.events[arm.arm]:,} {weighting.sample.describe(arm.arm)}"
+                f"{statistic.events[arm.arm]:,} {weighting.sample.treatment.after_count(arm.arm or 0)}"
                 for arm in weighting.used
             ),
             "Censoring": "may depend on the arm and the covariates"

@@ -14,6 +14,7 @@ from ..methods import Recipe
 from ..solver.transport import transport_weights
 from .joint import weigh_jointly
 from .kinds import Dual, DualWeights, EnergyWeights, Weights
+from .logistic import weigh_by_likelihood
 from .missing import tighten_on_gaps
 from .plan import Plan
 from .pooled import weigh_pooled
@@ -88,6 +89,9 @@ def _weigh(
     plan.basis.limits = limits = limits.relaxed(relaxation) if relaxation else limits
     if plan.coupling:
         return Weighting(sample, estimand, recipe, plan.basis, weigh_jointly(plan, limits), bool(relaxation))
+
+    if recipe.method.likelihood:
+        return Weighting(sample, estimand, recipe, plan.basis, weigh_by_likelihood(plan), bool(relaxation))
 
     starts = {arm.arm: arm.dual.solution.theta for arm in like.arms if arm.dual} if like else {}
     arms = []

@@ -22,7 +22,7 @@ _PRECISION = 1e-7
 #: The ridge that keeps a separated model finite.
 _LEAST_PENALTY = 1e-3
 #: Below its floor a probability falls this slowly, so that strata and matches can still be formed.
-_SLOPE = 1e-3
+_SLOPE = 1e-7
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,12 @@ class Weighting:
         return self.estimand.compares
 
     @property
+    def has_other_target(self) -> bool:
+        """Whether the arms could agree with each other and still be far from their target."""
+        is_whole = self.arms[0].population.arm_shares is not None
+        return self.compares and self.by_arm and not (is_whole or self.estimand.is_overlap)
+
+    @property
     def used(self) -> list[Weights]:
         """The arms that have a part in the estimate."""
         return [arm for arm in self.arms if arm.coefficient]
@@ -124,7 +130,15 @@ class Weighting:
         return np.take_along_axis(gaps, np.abs(gaps).argmax(axis=0)[None], axis=0)[0]
 
     def widest_gaps(self, weighted: bool = True) -> Array:
-        """The same to report: between the two arms that are furthest apart, where no two were singled out."""
+        """The same to report: between the two furthest apart, of any other target and the arms to compare."""
+        sample, arms = self.sample, self.arms if weighted else self.unweighted
+        if not self.has_other_target:
+            return self._between_arms(weighted)
+        arms = [arm for arm in arms if arm.coefficient or sample.treatment.is_unpaired]
+        gaps = [np.abs(target_gaps(sample, arm, self.focal)) for arm in arms]
+        return np.max([self._between_arms(weighted), *gaps], axis=0)
+
+    def _between_arms(self, weighted: bool) -> Array:
         sample = self.sample
         if not (self.compares and sample.treatment.is_unpaired):
             return np.abs(self.gaps(weighted))

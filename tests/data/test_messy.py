@@ -250,7 +250,6 @@ def test_every_call_gives_finite_balanced_results_or_one_of_our_errors(seed, n, 
         pd.testing.assert_frame_equal(X, original)
     effect, after = fit.effect(rng.normal(size=n)), fit.balance_table()["smd_after"].abs()
     assert np.isfinite([*fit.weights_, *effect.conf_int(), effect.p_value, *after]).all()
-    limit = (
-        0.1 if method == "auto" else 1e-7 if METHODS[method].penalty is METHODS[method].tolerance else np.inf
-    )
+    is_exact = METHODS[method].penalty is METHODS[method].tolerance and not METHODS[method].likelihood
+    limit = 0.1 if method == "auto" else 1e-7 if is_exact else np.inf
     assert (after <= limit).all()

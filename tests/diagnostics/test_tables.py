@@ -104,6 +104,7 @@ def test_progress_shows_only_on_long_work(capsys, monkeypatch):
     fit.effect(y, variance="bootstrap", draws=10)
     assert capsys.readouterr().err == ""
     monkeypatch.setattr(progress, "DELAY", 0)
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     fit.effect(y, "auto", variance="bootstrap", draws=10)
     fit.path(X, t, tolerances=3)
     shown = capsys.readouterr().err

@@ -1,13 +1,17 @@
 """What a user is told about a set of weights."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
 from ..errors import listing
+from ..partitions import is_partitioned
 from ..solver.concentration import effective_size
 from ..weighting.failure import describe_lack
 from ..weighting.outliers import find_outliers
 from ..weighting.weighting import Weighting
+from .table import table_of
 
 
 def of_whom(weighting: Weighting) -> str:
@@ -38,7 +42,7 @@ def details(weighting: Weighting) -> dict[str, str]:
             lines["Given no weight"] = f"{', '.join(left)}, which cannot be balanced"
     lines["Effective sample"] = ", ".join(
         f"{effective_size(arm.values if arm.is_normalised else np.abs(arm.values)):,.1f} of "
-        f"{len(arm.rows):,} " + ("rows" if arm.arm is None else treatment.describe(arm.arm))
+        f"{len(arm.rows):,} " + ("rows" if arm.arm is None else treatment.after_count(arm.arm))
         for arm in weighting.arms
     )
     if names := sample.covariates.names:
@@ -47,6 +51,11 @@ def details(weighting: Weighting) -> dict[str, str]:
         if is_normalised:
             now += f", from {before.max():.2g} ({names[before.argmax()]}) before weighting"
         lines[f"Worst {weighting.measure}"] = now
+    if cap := weighting.recipe.max_weight:
+        count = sum(
+            np.count_nonzero(arm.values * len(arm.rows) > cap * (1 - 1e-6)) for arm in weighting.reweighted
+        )
+        lines["At the cap"] = f"{count:,} weights are at max_weight={cap:g}"
     if gappy := [column.name for column in sample.covariates.learned or () if column.has_gaps]:
         lines["Gaps"] = f"{listing(gappy)}: balanced on observed values and on being missing"
     if sample.left_out:
@@ -73,9 +82,20 @@ def details(weighting: Weighting) -> dict[str, str]:
     return lines
 
 
-def findings(weighting: Weighting) -> dict[str, str]:
-    """The lines that take a search of the rows."""
+def findings(weighting: Weighting, known: Mapping[str, str]) -> dict[str, str]:
+    """The lines that are `known`, and those that take a search of the rows."""
     sample, lines = weighting.sample, {}
+    is_sortable = not (is_partitioned(sample.covariates) or sample.covariates.is_sparse)
+    for name, text in known.items():
+        lines[name] = text
+        if name == "Worst SMD" and weighting.compares and is_sortable:
+            table = table_of(weighting)
+            now, was = (
+                f"{table[name].max():.2g} ({table[name].fillna(0).idxmax()})"
+                for name in ("ks_after", "ks_before")
+            )
+            now = "0 (exact balance)" if table["ks_after"].max() < 1e-7 else now
+            lines["Worst KS"] = f"{now}, from {was} before weighting"
     if regions := [describe_lack(weighting, arm) for arm, lack in weighting.lacks.items() if lack.regions]:
         lines["No overlap"] = "; ".join(regions)
     if outliers := [each.covariate for each in find_outliers(sample)]:
