@@ -1,6 +1,7 @@
 """Every feature through every interface, on awkward data of three sizes. Arguments pick sizes and tasks."""
 
 import logging
+import os
 import sys
 import warnings
 from functools import partial
@@ -12,7 +13,14 @@ from econml.dr import LinearDRLearner
 from scipy.special import expit
 from sklearn.linear_model import LinearRegression
 
-from dowhy_balancing import BalanceError, BalancingWeights, DataError, DeconfoundingScore
+from dowhy_balancing import (
+    BalanceError,
+    BalancingWeights,
+    Calibration,
+    DataError,
+    DeconfoundingScore,
+    SequentialWeights,
+)
 from dowhy_balancing.econml import BalancingPropensity, RieszDML
 from dowhy_balancing.estimands import AverageDerivative, QuantileEffect
 
@@ -49,7 +57,10 @@ def tasks(n):
         )
         return found.get_confidence_intervals()
 
-    model = CausalModel(X.assign(t=t, y=y), "t", "y", common_causes=list(X))
+    rng, frame = np.random.default_rng(1), X.assign(t=t, y=y)
+    death, dropout = rng.exponential(np.exp((t + X["x0"]) / 3)), rng.exponential(2 * np.exp(X["x1"] / 3))
+    time, event = np.minimum(death, dropout), death < dropout
+    model = CausalModel(frame, "t", "y", common_causes=list(X))
     estimand = model.identify_effect(proceed_when_unidentifiable=True, optimize_backdoor=True)
     fitted, arms, outcome = fit(), t.to_numpy(), y.to_numpy()
     learner = partial(LinearDRLearner, model_regression=LinearRegression(), random_state=0)
@@ -75,6 +86,19 @@ def tasks(n):
         "omitted variable": lambda: fitted.effect(y).omitted_variable(),
         "balance test": lambda: fitted.effect(y).balance_test(),
         "score": lambda: DeconfoundingScore().fit(X, t, y).effect(),
+        "logistic ATE": partial(fit, method="logistic", target="ate"),
+        "summary": fitted.summary,
+        "Table 1": fitted.table_one,
+        "report": lambda: fitted.effect(y).report(os.devnull),
+        "three arms": lambda: fit(treatment=t + (dose > 1), target="ate").contrasts(y),
+        "rate ratio": lambda: fitted.effect(event, exposure=time, scale="rate_ratio"),
+        "risk": lambda: fitted.survival(time, event).risk(0.5),
+        "regression": lambda: fitted.regression("y ~ t * x0", frame),
+        "mediation": lambda: fitted.mediation(y, dose + t / 4).effects,
+        "two periods": lambda: SequentialWeights().fit([X, dose], [t, event]).effect(y, (1, 1), (0, 0)),
+        "raking": lambda: (
+            Calibration({"x0": 0.2, "plan": {"basic": 0.5, "plus": 0.3, "family": 0.2}}).fit(X).mean(y)
+        ),
         "DoWhy, entropy": partial(dowhy, "balancing_weights", method="entropy"),
         "DoWhy, auto": partial(dowhy, "balancing_weights"),
         "EconML, RieszDML": lambda: RieszDML(target="att").fit(outcome, arms, W=array).ate_interval(),
