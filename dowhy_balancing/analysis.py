@@ -70,6 +70,7 @@ class Analysis:
     ) -> None:
         self._weighting, self._response = weighting, response
         self._has_pair = not (weighting.compares and weighting.sample.treatment.stands_in)
+        self._received = getattr(received, "subject", None)
         self._first_stage = received and received.estimate(weighting, options)
         self._estimate = response.estimate(weighting, options)
 
@@ -120,7 +121,12 @@ class Analysis:
             else self._designs
         )
         found = Evidence.of(self._estimate.weighting, self._estimate.options, *designs)
-        return replace(found, outcome=getattr(self._response, "subject", None), figures=self._figures)
+        return replace(
+            found,
+            outcome=getattr(self._response, "subject", None),
+            figures=self._figures,
+            received=self._received,
+        )
 
     def _check_pair(self) -> None:
         if not self._has_pair:
@@ -164,9 +170,15 @@ class Analysis:
         2
         """
         self._check_pair()
-        return subgroup_effects(
+        effects = subgroup_effects(
             self._weighting, self._response, self._plain("effects by subgroup"), groups, bins
         )
+        if len(effects) and isinstance(merged := effects._evidence(), Evidence):
+            own = self._evidence
+            effects.evidence = replace(
+                own, weightings=merged.weightings, designs=(*own.designs, "subgroups"), figures={}
+            )
+        return effects
 
     def comparing(self, treatment_value: Hashable, control_value: Hashable) -> "Analysis":
         """Compare two other treatments, under the same weights and outcome model.

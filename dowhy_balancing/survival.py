@@ -104,8 +104,9 @@ class Survival(Report):
             analysis = Analysis(cohort.weighting, RestrictedMean(cohort, end, None), cohort.options)
         shown = cause if len(self.causes) > 1 and scale != "rmst" else None
         analysis._designs = (
-            "censoring" if cohort.rebalances else "kaplan_meier",
+            "censoring" if cohort.rebalances else "independent",
             *["cox"] * (scale == "hazard_ratio"),
+            *["competing"] * (len(self.causes) > 1 and scale != "rmst"),
         )
         analysis._figures = {"Each arm's weighted curve.": partial(survival_plot, self, shown)}
         return analysis

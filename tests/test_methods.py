@@ -254,3 +254,15 @@ def test_features_pass_through_dowhy_and_its_refuters():
         estimand, estimate, "random_common_cause", num_simulations=3, random_seed=0
     )
     assert refuted.new_effect == pytest.approx(estimate.value, abs=0.05)
+
+
+def test_lipschitz_weights_on_tied_rows_are_those_on_rows_that_all_but_tie():
+    rng = np.random.default_rng(0)
+    X, t, weights = rng.integers(3, size=(150, 2)), rng.integers(2, size=150), rng.uniform(1, 2, 150)
+    tied, apart = (
+        BalancingWeights("lipschitz", "att", penalty=30.0)
+        .fit(X + each * rng.normal(size=X.shape), t, weights)
+        .weights_
+        for each in (0, 1e-7)
+    )
+    assert tied == pytest.approx(apart, abs=2e-3)

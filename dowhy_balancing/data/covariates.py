@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from scipy import sparse
 from .._types import Array
 from ..errors import DataError, check_names, listing
 from ..partitions import Partitioned, is_partitioned, rowwise, summed
-from .chunks import chunks
+from .chunks import over_chunks
 from .columns import Column, Numeric
 from .frames import as_pandas
 
@@ -106,9 +106,11 @@ class Covariates:
         for start in range(0, len(columns), 16):
             some = columns[start : start + 16]
             block = np.empty((len(some), len(self)))
-            for part in chunks(len(self), self.width):
-                block[:, part] = self.values[part, some].T
+            over_chunks(partial(self._copy_columns, some, block), len(self), self.width)
             yield from block
+
+    def _copy_columns(self, columns: Sequence[int], out: Array, part: slice) -> None:
+        out[:, part] = self.values[part, columns].T
 
     @summed
     def sums(self, rows: Array, weights: Array) -> Array:

@@ -18,6 +18,7 @@ from .diagnosed import Diagnosed
 from .methods_text import methods_paragraph, versions
 from .page import Figure, Listing, Numbers, Section, rendered
 from .summaries import details, findings
+from .table_one import arm_label
 
 #: A report's balance tables and Love plots keep so many of the worst rows.
 _MOST_ROWS = 40
@@ -59,7 +60,9 @@ class Evidence:
     options: Options
     #: The keys of what the methods paragraph says of the design.
     designs: tuple[str, ...] = ()
+    #: How errors name the outcome and, beside an instrument, the treatment.
     outcome: str | None = None
+    received: str | None = None
     #: By caption, functions that take `ax`.
     figures: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
 
@@ -74,7 +77,7 @@ class Evidence:
             for label, each in parts.items()
             for stage, weighting in each.weightings.items()
         }
-        weightings = dict(found.values()) if len(found) > 1 else self.weightings
+        weightings = dict(found.values()) if len(found) > 1 or len(parts) == 1 else self.weightings
         outcome = self.outcome if all(each.outcome == self.outcome for each in parts.values()) else None
         return replace(self, weightings=weightings, outcome=outcome, figures={})
 
@@ -92,9 +95,9 @@ class Evidence:
             Section("Question", [self._question(result)]),
             Section("Estimate", list(self._estimate(result, labels))),
             Section("Table 1", self._of_first(fits, partial(_table_one, labels, median))),
-            Section("Overlap", self._of_first(fits, _overlap)),
+            Section("Overlap", [*self._of_first(fits, _overlap), *_warnings(fits)]),
             Section("Balance", _balance(fits, labels)),
-            Section("Weights", _available(partial(_weights, fits))),
+            Section("Weights", _available(partial(_weights, fits, labels))),
             Section("Sensitivity", _available(partial(_sensitivity, result))),
             Section("Refutations", [Listing(str(each).strip()) for each in refutations]),
             Section("Methods", [paragraph, versions()]),
@@ -115,15 +118,16 @@ class Evidence:
         if "calibration" not in self.designs and (
             named := first.sample.treatment.subject.partition("treatment ")[2]
         ):
+            lines["Instrument column" if "instrument" in self.designs else "Treatment column"] = named
+        if named := (self.received or "").partition("treatment ")[2]:
             lines["Treatment column"] = named
         if named := (self.outcome or "").partition("outcome ")[2]:
             lines["Outcome column"] = named
         if None in self.weightings:
             lines["Rows"] = f"{len(first.sample):,}"
+        sources = {name: None for each in self.weightings.values() for name in each.sample.covariates.sources}
         lines |= {name: known[name] for name in _POPULATION if name in known}
-        return Summary.of(
-            "", {**lines, "Covariates": listing(dict.fromkeys(first.sample.covariates.sources), 60) or "none"}
-        )
+        return Summary.of("", {**lines, "Covariates": listing(sources, 60) or "none"})
 
     def _estimate(self, result: Effect | Effects, labels: Mapping[Hashable, str]) -> Iterator[Any]:
         if isinstance(result, Effect):
@@ -135,6 +139,7 @@ class Evidence:
                 yield _estimates(result.arms, labels)
         else:
             yield _estimates(result, labels)
+            yield from (f"{label} has no estimate. {reason}" for label, reason in result.failures.items())
             plot = plots.dose_response_plot if result.names == ["dose"] else plots.subgroup_plot
             yield Figure("The estimates, with 95% intervals.", partial(plot, result), len(result.index))
         yield from (Figure(caption, draw) for caption, draw in self.figures.items())
@@ -142,8 +147,10 @@ class Evidence:
     def _of_first(
         self, fits: Mapping[Hashable, _Weights], parts: Callable[[_Weights], list[Any]]
     ) -> list[Any]:
-        """A section on the arms, for the first set of weights."""
+        """A section on the arms, for the first set of weights or the largest cohort."""
         label, fit = next(iter(fits.items()))
+        if "differences" in self.designs:
+            label, fit = max(fits.items(), key=lambda each: len(each[1].weighting.sample.arms[1]))
         if "calibration" in self.designs:
             return []
         return [f"For {label}."] * (label is not None) + _available(partial(parts, fit))
@@ -170,7 +177,11 @@ def _estimates(effects: Effects, labels: Mapping[Hashable, str]) -> Numbers:
     if all(each.is_level for each in effects.values()):
         table = table.drop(columns="p_value")
     is_by_arm = effects.names in (["arm"], ["treatment", "control"])
-    return Numbers(table.rename(index=labels if is_by_arm else {}, columns=names), _four_digits)
+    return Numbers(
+        table.rename(index=labels if is_by_arm else {}, columns=names),
+        _four_digits,
+        names_rows=effects.names != ["arm"],
+    )
 
 
 def _four_digits(number: float) -> str:
@@ -178,19 +189,34 @@ def _four_digits(number: float) -> str:
 
 
 def _table_one(labels: Mapping[Hashable, str], median: Any, fit: _Weights) -> list[Any]:
+    weighting = fit.weighting
+    if min(map(len, weighting.sample.arms)) < 2:
+        raise ValueError("An arm has a single row, which the table would show.")
+    between = (
+        "between the two columns that are furthest apart"
+        if weighting.compares
+        else "of the arm that is furthest from its target"
+    )
     return [
         Numbers(fit.table_one(labels, median)),
-        "Counts are weighted, to add up to each arm's rows. A number's statistics are of its "
-        "observed values. Each "
-        "imbalance is absolute, for the two columns that are furthest apart, in SDs from before weighting.",
+        "Counts are weighted, to add up to each arm's rows. A number's statistics are of its observed values."
+        + f" The SMD is absolute, in SDs from before weighting, and is that {between}." * weighting.by_arm,
     ]
 
 
 def _overlap(fit: _Weights) -> list[Any]:
-    caption = "Where one arm's shaded bars have no counterpart, few rows support the comparison."
-    figure = Figure(caption, partial(plots.overlap_plot, fit)).drawn()
-    found = findings(fit.weighting, {})
-    return [figure, *([Summary.of("", found)] if found else [])]
+    caption = (
+        "The marks below show where each arm has rows. Where only one has, nothing supports the comparison."
+    )
+    return [Figure(caption, partial(plots.overlap_plot, fit))]
+
+
+def _warnings(fits: Mapping[Hashable, _Weights]) -> list[Summary]:
+    """For every set of weights."""
+    found = {label: findings(fit.weighting, {}) for label, fit in fits.items()}
+    return [
+        Summary.of("" if label is None else f"For {label}", lines) for label, lines in found.items() if lines
+    ]
 
 
 def _stacked(tables: Mapping[Hashable, pd.DataFrame]) -> pd.DataFrame:
@@ -205,6 +231,12 @@ def _balance(fits: Mapping[Hashable, _Weights], labels: Mapping[Hashable, str]) 
     table = _stacked({label: fit.balance_table() for label, fit in fits.items()})
     if table.empty:
         return []
+    if not next(iter(fits.values())).weighting.arms[0].is_normalised:
+        worst = table["smd_after"].abs().max()
+        return [
+            "Weights of both signs have no unweighted counterpart. The largest SMD from their target "
+            f"is {worst:.2g}."
+        ]
     names = {
         f"{measure}_{when}": f"{name}, {when}"
         for measure, name in _MEASURES.items()
@@ -230,8 +262,13 @@ def _balance(fits: Mapping[Hashable, _Weights], labels: Mapping[Hashable, str]) 
     ]
 
 
-def _weights(fits: Mapping[Hashable, _Weights]) -> list[Any]:
-    table = _stacked({label: fit.weights_summary() for label, fit in fits.items()})
+def _weights(fits: Mapping[Hashable, _Weights], labels: Mapping[Hashable, str]) -> list[Any]:
+    def by_arm(fit: _Weights) -> pd.DataFrame:
+        sample = fit.weighting.sample
+        names = {sample.describe(arm): arm_label(sample, arm, labels) for arm in range(len(sample.arms))}
+        return fit.weights_summary().rename(index=names)
+
+    table = _stacked({label: by_arm(fit) for label, fit in fits.items()})
     parts: list[Any] = [Numbers(table[list(_WEIGHTS)].rename(columns=_WEIGHTS), "{:,.2f}".format)]
     if None in fits and fits[None].weighting.reweighted:
         parts.append(Figure("The weights average one in each arm.", partial(plots.weight_plot, fits[None])))
@@ -240,7 +277,7 @@ def _weights(fits: Mapping[Hashable, _Weights]) -> list[Any]:
 
 def _sensitivity(result: Effect | Effects) -> list[Any]:
     if not isinstance(result, Effect) or result.source is None:
-        return []
+        raise ValueError("The bounds and the E-value are for one comparison under one set of weights.")
 
     def bounds(effect: Effect) -> list[Any]:
         found = effect.omitted_variable()

@@ -2,13 +2,15 @@
 
 import platform
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import fields
 from importlib.metadata import version
 
 import numpy as np
 
 from ..errors import listing
 from ..estimation.options import Options
+from ..features import FeatureBlock
 from ..weighting.weighting import Weighting
 
 #: By key, how a work is cited and how it is listed. The sentences below cite one as [key].
@@ -113,20 +115,24 @@ _FEATURES = {
     "Ramps": "ramps across deciles",
     "Interactions": "products",
     "Kernel": "kernel features",
+    "Dose": "functions of the dose",
+    "Crossed": "products with the dose",
 }
 _DESIGNS = {
     "instrument": (
         "The weights balanced the arms of an instrument, and its effect on the outcome was divided "
-        "by that on the treatment [late]. The interval is Fieller's."
+        "by that on the treatment [late]. The interval is Anderson and Rubin's."
     ),
     "rate": "Each arm's rate is its weighted total outcome over its weighted total exposure.",
     "censoring": (
         "Over time, those still followed were reweighted to resemble those at risk, so that "
         "censoring may depend on the arm and the covariates."
     ),
-    "kaplan_meier": (
-        "Censoring was taken to depend on the arm alone, as in the weighted Kaplan–Meier estimator."
+    "independent": "Censoring was taken to depend on the arm alone.",
+    "competing": (
+        "Other causes were competing risks: a risk is a cumulative incidence, and a hazard is cause-specific."
     ),
+    "subgroups": "The weights were fitted afresh within each subgroup.",
     "cox": "The hazard ratio is marginal, from a weighted Cox model with Breslow's handling of ties.",
     "regression": "A generalised linear model was fitted under the weights.",
     "mediation": (
@@ -195,42 +201,80 @@ def methods_paragraph(
 def _sentences(weightings: Sequence[Weighting], options: Options, designs: Sequence[str]) -> Iterator[str]:
     weighting = weightings[0]
     recipe, sample = weighting.recipe, weighting.sample
-    count = len(set(sample.covariates.sources))
+    count = len({name for each in weightings for name in _balanced(each)})
     noun = "margin" if "calibration" in designs else "covariate"
     yield f"We adjusted for {count:,} {noun}{'s' * (count != 1)} by {_METHODS[recipe.name]}."
-    if not {"differences", "sequential", "calibration", "instrument"} & set(designs) and len(weightings) == 1:
+    is_one = len({each.estimand.name for each in weightings}) == 1
+    if is_one and not {"differences", "sequential", "calibration", "instrument"} & set(designs):
         yield f"The estimand was the {weighting.estimand.name}."
     if weighting.estimand.is_overlap:
         yield "Its population is that of overlap weights [overlap]."
-    kinds = [type(part.block).__name__ for part in weighting.basis.parts if part.span.stop > part.span.start]
-    features = listing(dict.fromkeys(_FEATURES.get(kind, f"{kind} features") for kind in kinds), 20)
-    if features and recipe.method.likelihood:
-        yield f"The model's terms were the {features.replace('means', 'covariates')}."
+    yield from _settings(weightings)
+    samples = [each.sample for each in weightings]
+    if np.ptp(sample.weights) > 0:
+        yield "Sampling weights defined the population."
+    if sample.base_weights is not None:
+        yield "The weights were kept close to given base weights."
+    if any(column.has_gaps for each in samples for column in each.covariates.learned or ()):
+        yield "Covariates with gaps entered by their observed values and a flag for being missing."
+    if "sequential" not in designs and any(each.responded is not None for each in samples):
+        yield "Rows with an outcome were weighted to the whole target, which assumes missingness at random."
+    for left, reason in dict.fromkeys(pair for each in samples for pair in each.left_out):
+        yield f"{left:,} rows {reason} were left out" + (
+            "." if all((left, reason) in each.left_out for each in samples) else " of some estimates."
+        )
+    yield from (_DESIGNS[each] for each in designs)
+    yield from _inference(options)
+    if options.variance == "sandwich" and (recipe.method.transport or recipe.method.coupling == "distance"):
+        yield "They take the weights as fixed."
+    assumed = next(
+        (_ASSUMPTIONS[each] for each in designs if each in _ASSUMPTIONS),
+        "the covariates hold every confounder, and that the treatments overlap in the target population",
+    )
+    yield f"The result assumes that {assumed}."
+
+
+def _balanced(weighting: Weighting) -> set[Hashable]:
+    """The covariates that some feature is built on."""
+    sources, basis = weighting.sample.covariates.sources, weighting.basis
+    if weighting.recipe.features is None:
+        return set(sources)
+    return {
+        name
+        for part in basis.parts
+        for _, used in basis.labels[part.span]
+        for name in used or [sources[at] for at in basis.reference.named(part.block.columns)]
+    } & set(sources)
+
+
+def _settings(weightings: Sequence[Weighting]) -> Iterator[str]:
+    recipe, parts = weightings[0].recipe, [part for each in weightings for part in each.basis.parts]
+    kinds = [type(part.block).__name__ for part in parts if part.expansion.width]
+    features = listing(dict.fromkeys(_FEATURES.get(kind, kind) for kind in kinds), 20)
+    if recipe.features is not None:
+        yield f"The features were {listing(map(_given, recipe.features), 20)}."
+    elif features and recipe.method.likelihood:
+        yield "The model was linear in them."
     elif features and not recipe.method.transport:
         yield f"The features to balance were: {features}."
-    settings = {"tolerance": recipe.tolerance, "penalty": recipe.penalty, "largest weight": recipe.max_weight}
+    settings = {
+        "tolerance": recipe.tolerance,
+        "penalty": recipe.penalty,
+        "cap on the weights": recipe.max_weight,
+    }
     settings["dispersion"] = None if recipe.dispersion == recipe.method.dispersion else recipe.dispersion
     for name, value in settings.items():
         if value is not None:
             yield f"The {name} was {f'{value:.3g}' if isinstance(value, float) else value}."
     if any(each.relaxed or each.recipe.fallback for each in weightings):
         yield "The balance that was asked for could not be had, so it was loosened."
-    if "sequential" not in designs and np.ptp(sample.weights) > 0:
-        yield "Sampling weights defined the population."
-    if sample.base_weights is not None:
-        yield "The weights were kept close to given base weights."
-    if any(column.has_gaps for column in sample.covariates.learned or ()):
-        yield "Covariates with gaps were balanced on their observed values and on being missing."
-    if sample.responded is not None:
-        yield "Rows with an outcome were weighted to the whole target, which assumes missingness at random."
-    yield from (f"{count:,} rows {reason} were left out." for count, reason in sample.left_out)
-    yield from (_DESIGNS[each] for each in designs)
-    yield from _inference(options)
-    assumed = next(
-        (_ASSUMPTIONS[each] for each in designs if each in _ASSUMPTIONS),
-        "the covariates hold every confounder, and that the treatments overlap in the target population",
-    )
-    yield f"The result assumes that {assumed}."
+
+
+def _given(block: FeatureBlock) -> str:
+    """As it was written, without its defaults."""
+    values = ((each, getattr(block, each.name)) for each in fields(block))
+    given = (f"{each.name}={value!r}" for each, value in values if repr(value) != repr(each.default))
+    return f"{type(block).__name__}({', '.join(given)})"
 
 
 def _inference(options: Options) -> Iterator[str]:

@@ -32,12 +32,13 @@ class Numbers:
     style: Callable[[float], str] = str
     #: With a caption, it stays folded until that is clicked.
     caption: str = ""
+    names_rows: bool = False
 
     @property
     def html(self) -> str:
         with pd.option_context("display.max_colwidth", None):
             return self.table.to_html(
-                float_format=self.style, na_rep="", border=0, index_names=False, escape=True
+                float_format=self.style, na_rep="", border=0, index_names=self.names_rows, escape=True
             )
 
 

@@ -1,6 +1,8 @@
 """Table 1: each arm's characteristics before and after weighting, as text for a paper."""
 
+import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._types import Array
+from ..data import TreatedSample
 from ..data.columns import Categorical, Column, is_two_valued
 from ..data.covariates import Covariates
 from ..errors import check_names
@@ -24,9 +27,15 @@ class TextFrame(pd.DataFrame):
     def _constructor(self) -> type:
         return TextFrame
 
-    def to_latex(self, *arguments: Any, **options: Any) -> Any:
+    def to_latex(self, buf: Any = None, *, encoding: str = "utf-8", **options: Any) -> str | None:
         defaults = {"escape": True, "multirow": False, "multicolumn_format": "c"}
-        return super().to_latex(*arguments, **defaults | options)
+        # After a row's end, LaTeX would read a bracket or a star as an option.
+        text = re.sub(r"(?m)^([\[*])", r"{\1}", super().to_latex(**defaults | options))
+        if buf is None:
+            return text
+        with nullcontext(buf) if hasattr(buf, "write") else open(buf, "w", encoding=encoding) as file:
+            file.write(text)
+        return None
 
     def to_excel(self, excel_writer: Any, sheet_name: str = "Table 1", **options: Any) -> None:
         if not isinstance(excel_writer, pd.ExcelWriter):
@@ -112,6 +121,14 @@ def table_one(
             None,
         ),
     ]
+    if weighting.sample.responded is not None:
+        counts = [
+            each.rows[weighting.sample.responded[each.rows]] if key[0] != "Target" else None
+            for key, each in groups.items()
+        ]
+        rows.insert(
+            1, (("With an outcome", ""), ["" if each is None else f"{len(each):,}" for each in counts], None)
+        )
     start, tables = 0, {id(each.covariates): each.covariates for each in groups.values()}
     for column in covariates.columns:
         whole = {key: each.observed(column.name) for key, each in tables.items()}
@@ -133,28 +150,29 @@ def table_one(
     return TextFrame({key: table[key] for key in order}, pd.MultiIndex.from_tuples(index))
 
 
+def arm_label(sample: TreatedSample, arm: int, labels: Mapping[Hashable, str]) -> str:
+    name, value = sample.describe(arm), sample.treatment.labels[arm]
+    return str(labels.get(value, labels.get(name, value if name[0] in "'\"" else name)))
+
+
 def _groups(weighting: Weighting, labels: Mapping[Hashable, str]) -> dict[tuple[str, str], _Group]:
-    sample, treatment, groups = weighting.sample, weighting.sample.treatment, {}
+    sample, groups = weighting.sample, {}
     arms = sorted(arm.arm or 0 for arm in weighting.arms)
-    names = [sample.describe(at) for at in arms]
-    names = [
-        str(
-            labels.get(
-                treatment.labels[at], labels.get(name, treatment.labels[at] if name[0] in "'\"" else name)
-            )
-        )
-        for at, name in zip(arms, names, strict=True)
-    ]
+    names = [arm_label(sample, at, labels) for at in arms]
     if len({*names, "SMD"}) <= len(names):
         raise ValueError("Each arm needs a label of its own, other than 'SMD'.")
+    for key in labels.keys() & set(sample.treatment.labels) & set(sample.covariates.sources):
+        raise ValueError(
+            f"In labels, {key!r} is both a covariate and an arm. Rename the covariate, and fit again."
+        )
     for when, weights in ((_BEFORE, sample.weights), (_AFTER, weighting.weights)):
         for name, rows in zip(names, (sample.arms[at] for at in arms), strict=True):
             groups[when, name] = _Group(sample.covariates, rows, weights[rows] / weights[rows].mean())
-    population = weighting.arms[0].population
-    if weighting.has_other_target or (len(arms) == 1 and not weighting.compares):
-        groups["Target", ""] = _Group(
-            population.covariates, population.rows, population.shares * len(population.rows)
-        )
+    targets = {arm_label(sample, arm.arm or 0, labels): arm.population for arm in weighting.arms}
+    if weighting.has_other_target or not weighting.compares:
+        for name, each in ({"": weighting.arms[0].population} if weighting.compares else targets).items():
+            held = each.shares > 0
+            groups["Target", name] = _Group(each.covariates, each.rows[held], each.shares[held] * held.sum())
     return groups
 
 

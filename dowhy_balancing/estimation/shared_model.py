@@ -4,12 +4,13 @@ Where one arm has few rows, the other's show the shape of the outcome.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from .._types import Array
-from ..data import Covariates, TreatedSample, chunks
+from ..data import Covariates, TreatedSample
+from ..data.chunks import over_chunks
 from ..features.reference import Reference
 from ..features.training import Layout
 from ..learners.regression import Regression, cross_fit
@@ -51,26 +52,30 @@ class _Fitted:
                 held = (
                     np.arange(len(rows)) if splits is None else np.flatnonzero(splits[repeat][rows] == fold)
                 )
-                for some in (
-                    held[part] for part in chunks(len(held), len(regression.slopes) + len(regression.terms))
-                ):
-                    treatment = _treatments(arm, covariates, rows[some])
-                    found = regression.predict(
-                        self.columns(self.layout.read(covariates, rows[some]), treatment)
-                    )
-                    values[some] += found / (len(regressions) if splits is None else 1)
+                at = partial(self._predicted, regression, arm, covariates, rows[held])
+                found = over_chunks(at, len(held), len(regression.slopes) + len(regression.terms))
+                values[held] += np.concatenate([[], *found]) / (len(regressions) if splits is None else 1)
         return values / len(self.regressions)
 
     @summed
     def sums(self, arm: int | None, covariates: Covariates, rows: Array, weights: Array) -> Array:
         """The weighted sum of the predictions of each fold's fit."""
-        total = np.zeros(len(self.regressions[0]))
-        for part in chunks(len(rows), len(self.layout.order) + 1):
-            columns = self.columns(
-                self.layout.read(covariates, rows[part]), _treatments(arm, covariates, rows[part])
-            )
-            total += [weights[part] @ each.predict(columns) for each in self.regressions[0]]
-        return total
+
+        def over(part: slice) -> Array:
+            columns = self._columns_at(arm, covariates, rows[part])
+            return np.array([weights[part] @ each.predict(columns) for each in self.regressions[0]])
+
+        return sum(
+            over_chunks(over, len(rows), len(self.layout.order) + 1), np.zeros(len(self.regressions[0]))
+        )
+
+    def _predicted(
+        self, regression: Regression, arm: int | None, covariates: Covariates, rows: Array, part: slice
+    ) -> Array:
+        return regression.predict(self._columns_at(arm, covariates, rows[part]))
+
+    def _columns_at(self, arm: int | None, covariates: Covariates, rows: Array) -> Array:
+        return self.columns(self.layout.read(covariates, rows), _treatments(arm, covariates, rows))
 
 
 def _treatments(arm: int | None, covariates: Covariates, rows: Array) -> Array:

@@ -3,12 +3,13 @@
 import copy
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from .._types import Array
 from ..data import Covariates, Population, Sample, chunks
+from ..data.chunks import over_chunks
 from ..partitions import summed
 from .block import Expansion, FeatureBlock, Label
 from .limits import Limits
@@ -149,6 +150,12 @@ def feature_sums(parts: list[Part], width: int, covariates: Covariates, rows: Ar
         if isinstance(part.expansion, Identity):
             total[..., part.span] = covariates.sums(rows, weights)[..., part.expansion.columns]
             continue
-        for piece in part.chunks(len(rows)):
-            total[..., part.span] += weights[..., piece] @ part.expansion.operator(covariates, rows[piece])
+        sums = partial(_operator_sums, part.expansion, covariates, rows, weights)
+        total[..., part.span] = sum(over_chunks(sums, len(rows), part.expansion.width // 8))
     return total
+
+
+def _operator_sums(
+    expansion: Expansion, covariates: Covariates, rows: Array, weights: Array, piece: slice
+) -> Array:
+    return weights[..., piece] @ expansion.operator(covariates, rows[piece])

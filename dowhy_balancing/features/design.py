@@ -1,13 +1,14 @@
 """The features on one arm's rows, as the solver and the outcome regression see them."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from .._types import Array
-from ..data import Covariates, chunks
+from ..data import Covariates
+from ..data.chunks import over_chunks
 from ..data.covariates import check_size
 from ..partitions import is_partitioned, rowwise
 from .basis import Basis, Part, feature_sums
@@ -34,11 +35,16 @@ class Centred:
         matrix[:, : np.searchsorted(columns, 1)] = 1.0
         for part in self.parts:
             span = part.among(columns)
-            wanted = columns[span]
-            width = len(wanted) if isinstance(part.expansion, Identity) else part.expansion.width
-            for piece in chunks(len(rows), width) if len(wanted) else ():
-                self.write(part.read(covariates, rows[piece], wanted), wanted, matrix[piece, span])
+            if len(wanted := columns[span]):
+                width = len(wanted) if isinstance(part.expansion, Identity) else part.expansion.width
+                fill = partial(self._fill, part, covariates, rows, wanted, matrix[:, span])
+                over_chunks(fill, len(rows), width)
         return matrix
+
+    def _fill(
+        self, part: Part, covariates: Covariates, rows: Array, wanted: Array, out: Array, piece: slice
+    ) -> None:
+        self.write(part.read(covariates, rows[piece], wanted), wanted, out[piece])
 
     def write(self, block: Array, columns: Array, out: Array) -> None:
         block -= self.centre[columns]

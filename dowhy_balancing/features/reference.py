@@ -3,17 +3,20 @@
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._types import Array
-from ..data import Covariates, Sample, chunks
+from ..data import Covariates, Sample
+from ..data.chunks import over_chunks
 from ..data.covariates import check_size
 from ..errors import DataError, unknown_name
 from ..partitions import condensed, gathered, is_partitioned, rowwise
 from ..partitions.quantiles import cumulated
+from ..progress import in_threads
 from . import loops
 from .margins import Margin
 from .redundancy import independent_columns
@@ -135,8 +138,10 @@ class Reference:
                 tallies = condensed(matrix, sample.weights, np.linspace(0, 1, count + 1))
             else:
                 tallies = ((values, sample.weights) for values in sample.covariates.each_column(unknown))
-            for j, tally in zip(unknown, tallies, strict=True):
-                self._margins[j, bins] = Margin.of(*tally, count)
+            found, tallies = [], iter(tallies)
+            while some := list(islice(tallies, 16)):
+                found += (in_threads if self.is_large else map)(lambda tally: Margin.of(*tally, count), some)
+            self._margins.update(zip(((j, bins) for j in unknown), found, strict=True))
         return [self._margins[j, bins] for j in columns]
 
     def standardiser(self, columns: Array) -> Standardiser:
@@ -210,9 +215,12 @@ class Reference:
 @rowwise(keep=True)
 def _squared_distance(standardiser: Standardiser, tie_breaker: Array, covariates: Covariates) -> Array:
     rows, key = np.arange(len(covariates)), np.empty(len(covariates))
-    for part in chunks(len(key), len(standardiser.columns)):
+
+    def fill(part: slice) -> None:
         block = standardiser.read(covariates, rows[part])
         key[part] = np.einsum("ij,ij->i", block, block) + 1e-3 * np.abs(block @ tie_breaker)
+
+    over_chunks(fill, len(key), len(standardiser.columns))
     return key
 
 

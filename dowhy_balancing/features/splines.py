@@ -7,7 +7,8 @@ import numpy as np
 from scipy.interpolate import BSpline
 
 from .._types import Array
-from ..data import Covariates, chunks
+from ..data import Covariates
+from ..data.chunks import over_chunks
 from . import loops
 from .block import Expansion, FeatureBlock, Label, check_counts
 from .operator import Operator
@@ -174,8 +175,10 @@ class RampExpansion(Binned):
         if not self.compact:
             return self.read(covariates, rows)
         positions = np.empty((len(rows), len(self.sources)))
-        for part in chunks(*positions.shape):
-            positions[part] = self._positions(covariates, rows[part]).T
+        over_chunks(
+            lambda part: np.copyto(positions[part], self._positions(covariates, rows[part]).T),
+            *positions.shape,
+        )
         bins = np.arange(self.cells.shape[1])
 
         def values(coefficients: Array) -> Array:

@@ -172,7 +172,9 @@ class Effects(Reportable, Mapping[Hashable, Effect]):
     def _evidence(self) -> Writer:
         if self.evidence is None and len(self) and all(each.evidence for each in self.values()):
             first = next(iter(self.values()))._evidence()
-            return first.beside({label: each._evidence() for label, each in self.items()})
+            return first.beside(
+                {f"{listing(self.names)} = {label}": each._evidence() for label, each in self.items()}
+            )
         return super()._evidence()
 
     @cached_property

@@ -7,7 +7,7 @@ import numpy as np
 from joblib import delayed
 
 from .._types import Array
-from ..progress import in_parallel
+from ..progress import in_parallel, in_threads
 from ..solver.ridge import fit_ridge
 from .oblique import slants
 from .search import Grid, search
@@ -15,6 +15,8 @@ from .terms import LINE, Term, evaluated
 
 #: A search starts again whenever it shows a new index, up to this many times in all.
 _MOST_SEARCHES = 3
+#: With fewer values than this, a fit is mostly Python, which threads cannot share.
+_WORTH_THREADS = 100_000
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ class Regression:
         """Beyond the rows of the fit it goes on as it came, for at most as far again: no wild code gets
         further."""
         low, high = self.low[: len(columns), None], self.high[: len(columns), None]
-        inside = columns.clip(low, high)
+        inside = np.minimum(np.maximum(columns, low), high)  # Several times faster than `clip`.
         values = self._at(inside)
         if len(rows := np.flatnonzero((inside != columns).any(axis=0))):
             values[rows] = 2 * values[rows] - self._at(
@@ -83,9 +85,12 @@ class Regression:
         return values.clip(*self.limits)
 
     def _at(self, columns: Array) -> Array:
-        columns = np.vstack([columns, self.indices @ columns])
-        values = self.level + self.slopes @ columns
-        np.clip(columns, self.low[:, None], self.high[:, None], out=columns)
+        """For columns that are within their ranges."""
+        width, indices = len(columns), self.indices @ columns
+        values = self.level + self.slopes[:width] @ columns + self.slopes[width:] @ indices
+        if not self.terms:
+            return values
+        columns = np.vstack([columns, indices.clip(self.low[width:, None], self.high[width:, None])])
         return values + self.coefficients @ evaluated(self.terms, np.ascontiguousarray(columns))
 
 
@@ -133,6 +138,8 @@ def cross_fit(
     jobs = [
         delayed(_fit_on)(grid, y, weights, np.flatnonzero(folds != fold), treatments) for fold in range(count)
     ]
+    if n_jobs is None and columns.size >= _WORTH_THREADS:
+        return in_threads(lambda job: job[0](*job[1]), jobs)
     return in_parallel(jobs, n_jobs, "Cross-fitting")
 
 

@@ -1,6 +1,7 @@
 """Plots of balance and of weights. `fit` is any fitted estimator of ours, or an `Effect`."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 from itertools import cycle
 from typing import Any
 
@@ -46,9 +47,10 @@ def overlap_plot(fit: Any, ax: Any = None) -> Any:
     if not (weighting.compares and weighting.by_arm and sample.covariates.width):
         raise ValueError("An overlap plot needs covariates, and arms to compare.")
     first = weighting.used[0].arm
-    scores = Propensity.fit(sample, resolve_method("calibrated", penalty=1.0)).predict(sample.covariates)[
+    model = Propensity.fit(sample, resolve_method("calibrated", penalty=1.0))
+    scores = replace(model, floors=0 * model.floors).predict(sample.covariates)[
         :, first
-    ]
+    ]  # A floor would hide the tails.
     ax, edges, handles = axes(ax), np.linspace(0, np.ceil(20 * scores.max()) / 20, 21), {}
     for arm, colour, dash in zip([each.arm for each in weighting.arms], cycle(COLOURS), cycle(DASHES)):
         rows = sample.arms[arm]
@@ -61,6 +63,13 @@ def overlap_plot(fit: Any, ax: Any = None) -> Any:
         )
         handles[f"{sample.describe(arm)}, after"] = ax.stairs(
             after, edges, color=colour, linestyle=dash, linewidth=1.5
+        )
+        # A few rows make no visible bar, so each bin that has any is marked.
+        ax.plot(
+            (edges[1:] + edges[:-1])[before > 0] / 2,
+            np.full(np.count_nonzero(before), -0.004 * (1 + len(handles))),
+            "|",
+            color=colour,
         )
     ax.set_xlabel(f"Propensity score: the chance of being {plain(sample.describe(first))}", parse_math=False)
     ax.set_ylabel("Share of the arm")

@@ -158,8 +158,16 @@ def _by_dual(plan: Plan, term: ArmMean, limits: Limits, start: Array | None) -> 
 def _by_transport(plan: Plan, term: ArmMean) -> Weights:
     reference, design, population = plan.basis.reference, plan.design(term), term.population
     read = reference.standardiser(reference.distinct()).read
-    distances = cdist(read(design.covariates, design.rows), read(population.covariates, population.rows))
-    shares = transport_weights(
-        distances, plan.sample.base(design.rows), population.shares, plan.recipe.penalty
+    # Equal rows are one source, or one end, and divide its weight as their base weights do.
+    (sources, own), (ends, theirs) = (
+        np.unique(read(each.covariates, each.rows), axis=0, return_inverse=True)
+        for each in (design, population)
     )
+    base, own = plan.sample.base(design.rows), own.ravel()
+    pooled = np.bincount(own, base)
+    penalty = plan.recipe.penalty * (base @ base) / (pooled @ pooled)
+    found = transport_weights(
+        cdist(sources, ends), pooled, np.bincount(theirs.ravel(), population.shares), penalty
+    )
+    shares = base * (found / pooled)[own]
     return plan.unweighted(term).as_kind(Weights, values=shares)

@@ -20,6 +20,7 @@ from dowhy_balancing import (
     pool,
 )
 from dowhy_balancing import estimands as e
+from dowhy_balancing.features import Means
 
 HOSTILE = ["<script>alert(1)</script>", "$\\frac{a}{$ & 5%_b", '"><img src=x>{{ 7*7 }}']
 RNG = np.random.default_rng(0)
@@ -68,12 +69,12 @@ def panel():
 
 DESIGNS = {
     "Breslow": lambda: fit().survival(TIME, EVENT).hazard_ratio(),
-    "Kaplan": lambda: fit().survival(TIME, EVENT, "independent").risk(1.0),
+    "arm alone": lambda: fit().survival(TIME, EVENT, "independent").risk(1.0),
     "total exposure": lambda: fit().effect(EVENT, exposure=TIME, scale="rate_ratio"),
     "Odds ratio": lambda: fit(t=T + LATER).contrasts(EVENT, scale="odds_ratio"),
     "generalised linear": lambda: fit().regression("y ~ t", pd.DataFrame({"y": Y, "t": T})),
     "natural direct": lambda: fit().mediation(Y, T / 2 + RNG.normal(size=N)).indirect,
-    "Fieller": lambda: fit().complier_effect(Y, T * EVENT),
+    "Instrument column": lambda: fit().complier_effect(Y, T * EVENT),
     "Viviano": lambda: SequentialWeights("entropy").fit([X, Z**2], [T, LATER]).effect(Y, (1, 1), (0, 0)),
     "Callaway": lambda: panel().effect(),
     "Särndal": lambda: Calibration({HOSTILE[0]: 0.2}).fit(X).mean(Y),
@@ -81,8 +82,14 @@ DESIGNS = {
     "Clivio": lambda: DeconfoundingScore().fit(X, T, Y).effect(),
     "Correlation": lambda: fit(t=Z / 4 + RNG.normal(size=N)).effect(Y),
     "both signs": lambda: fit(e.AverageDerivative(), t=Z / 4 + RNG.normal(size=N)).effect(Y),
+    "furthest from its target": lambda: fit(e.PolicyValue(Z > 0)).effect(Y),
+    "no unweighted counterpart": lambda: fit(e.DoseResponse([0, 1]), t=Z / 4 + RNG.normal(size=N)).effect(Y),
+    "With an outcome": lambda: fit(missing="reweight").effect(Y.where(EVENT)),
+    "has no estimate": lambda: fit().effect_by(Y, np.where((T == 1) & (Z > 1), 2, LATER)),
+    "No overlap": lambda: fit(t=T | ((Z > 0.3) & (LATER == 1))).effect_by(Y, LATER),
+    "1 covariate by": lambda: fit(features=Means(columns=HOSTILE[:1], tolerance=0.2)).effect(Y),
     "Target": lambda: fit(e.TargetPopulation(X[Z > 0])).effect(Y),
-    "For ": lambda: fit().effect_by(Y, LATER),
+    "within each subgroup": lambda: fit().effect_by(Y, LATER),
 }
 
 
@@ -107,7 +114,7 @@ def test_the_methods_follow_the_options(tmp_path):
     model = BalancingWeights("stable", "att", tolerance=0.02, max_weight=3).fit(X, T, 1 + LATER)
     effect = model.effect(Y, Ridge(), np.arange(N) // 5, "bootstrap", draws=7, folds=3)
     text = Page(effect.report(tmp_path / "b.html")).text
-    said = ["Zubizarreta 2015", "ATT.", "tolerance was 0.02", "weight was 3", "Sampling weights", "(Ridge)"]
+    said = ["Zubizarreta 2015", "ATT.", "tolerance was 0.02", "weights was 3", "Sampling weights", "(Ridge)"]
     for each in (*said, "3 folds", "100 clusters", "7 bootstrap"):
         assert each in text and each not in plain
     assert "Hainmueller" in plain and "Hainmueller" not in text

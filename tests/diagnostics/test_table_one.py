@@ -72,6 +72,7 @@ def test_names_stay_text_in_every_export(tmp_path):
         BalancingWeights("entropy").fit(X, T).table_one({"age": "=1+1", "cost": "a_b 5% <i>", 1: "=A1"})[2:]
     )
     assert r"a\_b 5\% <i>" in table.to_latex() and r"n (\%)" in table.to_latex()
+    assert "\n{[}x]" in table.rename(index={"smokes": "[x]"}).to_latex()
     assert "&lt;i&gt;" in table.to_html() and "<i>" not in table._repr_html_()
     table.to_excel(tmp_path / "a.xlsx")
     cells = {
@@ -153,3 +154,13 @@ def test_legends_stay_inside_their_panels():
 def test_a_progress_bar_stays_out_of_a_log(capsys, monkeypatch):
     monkeypatch.setattr("dowhy_balancing.progress.DELAY", 0)
     assert list(progress(range(3), "work")) == [0, 1, 2] and capsys.readouterr().err == ""
+
+
+def test_the_overlap_plot_reaches_rows_that_have_no_counterpart():
+    x = np.r_[RNG.normal(9, 0.3, 40), RNG.normal(size=5000)]
+    t = (x > 6) | (RNG.random(len(x)) < expit(0.4 * x))
+    treated, control = (
+        each.get_xdata().max() for each in plots.overlap_plot(BalancingWeights("logistic").fit(x, t)).lines
+    )
+    assert treated > 0.95 and control < 0.9
+    plt.close("all")
