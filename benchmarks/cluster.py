@@ -7,6 +7,7 @@ import sys
 import tempfile
 import threading
 import time
+from functools import partial
 from pathlib import Path
 
 import dask.dataframe as dd
@@ -100,8 +101,8 @@ def same(folder):
     show("2,000,000 x 30: gaps in standard errors", rows)
 
 
-def large(folder, methods=("entropy", "stable", "calibrated", "auto")):
-    write(folder, 20_000_000)
+def large(folder, methods=("entropy", "auto"), size=20_000_000):
+    write(folder, size)
     rows = []
     for method in methods:
         with workers() as cluster, Client(cluster) as client:
@@ -111,10 +112,10 @@ def large(folder, methods=("entropy", "stable", "calibrated", "auto")):
             row |= {"worker GB": max(client.run(peak_gb).values()), "client GB": peak_gb()}
         rows.append({"method": method, "errors off": (effect.value - 1) / effect.std_error, **row})
         print(rows[-1], file=sys.stderr)
-    show("20,000,000 x 30", rows)
+    show(f"{size:,} x 30", rows)
 
 
-PARTS = {"large": large, "same": same}
+PARTS = {"medium": partial(large, size=2_000_000), "large": large, "same": same}
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or PARTS:

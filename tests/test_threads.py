@@ -1,5 +1,6 @@
 """Work that threads share gives what one thread gives."""
 
+import sys
 import threading
 
 import numpy as np
@@ -13,7 +14,7 @@ from tests import datasets
 
 def test_an_augmented_estimate_does_not_depend_on_threads(monkeypatch):
     X, t, y = datasets.normal(n=12_000, p=12)
-    monkeypatch.setattr("dowhy_balancing.data.chunks._WORTH_THREADS", 2)
+    monkeypatch.setattr(sys.modules["dowhy_balancing.data.chunks"], "_WORTH_THREADS", 2)
     found = []
     for count in (1, 2):
         with threadpool_limits(count, "blas"):

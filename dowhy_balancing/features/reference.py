@@ -138,9 +138,12 @@ class Reference:
                 tallies = condensed(matrix, sample.weights, np.linspace(0, 1, count + 1))
             else:
                 tallies = ((values, sample.weights) for values in sample.covariates.each_column(unknown))
-            found, tallies = [], iter(tallies)
-            while some := list(islice(tallies, 16)):
-                found += (in_threads if self.is_large else map)(lambda tally: Margin.of(*tally, count), some)
+            found: list[Margin] = []
+            waiting = iter(tallies)
+            while some := list(islice(waiting, 16)):
+                found += (in_threads if self.is_large else map)(
+                    lambda each: Margin.of(each[0], each[1], count), some
+                )
             self._margins.update(zip(((j, bins) for j in unknown), found, strict=True))
         return [self._margins[j, bins] for j in columns]
 
