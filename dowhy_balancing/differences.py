@@ -175,7 +175,10 @@ class DifferenceInDifferences(BaseEstimator):
         np.add.at(slopes, shares, (effects - mean) / weights.sum())
         return found.transform(mean, slopes)
 
-    def _grouped(self, found: Estimates, title: str, names: list[str], key: Callable[[Cell], Any]) -> Effects:
+    def _grouped(
+        self, variance: str, cluster: Any, title: str, names: list[str], key: Callable[[Cell], Any]
+    ) -> Effects:
+        found = self._estimates(variance, cluster)
         groups: dict[Any, list[int]] = {}
         for at, cell in enumerate(self._cells):
             if (label := key(cell)) is not None:
@@ -184,7 +187,9 @@ class DifferenceInDifferences(BaseEstimator):
             label: Effect(self._averaged(found, groups[label]), f"{title}, at {label}")
             for label in sorted(groups)
         }
-        return Effects(f"{title} {self._about}", names, effects)
+        result = Effects(f"{title} {self._about}", names, effects)
+        result.evidence = self._evidence(variance, cluster)
+        return result
 
     def effect(self, variance: str = "auto", cluster: Any = None) -> Effect:
         """Estimate the average effect over all the treated units, in all their treated periods.
@@ -219,13 +224,15 @@ class DifferenceInDifferences(BaseEstimator):
         found = self._estimates(variance, cluster)
         after = [at for at, cell in enumerate(self._cells) if cell.period >= cell.start]
         effect = Effect(self._averaged(found, after), f"ATT {self._about}", self._details)
-        options = self._options(variance, cluster)
+        effect.evidence = self._evidence(variance, cluster)
+        return effect
+
+    def _evidence(self, variance: str, cluster: Any) -> Evidence:
         figures = {"The effect at each time since treatment began.": partial(self._plot, variance, cluster)}
         weightings: dict[Hashable, Any] = {
             f"cohort {label}": each for label, each in self._first_weights().items()
         }
-        effect.evidence = Evidence(weightings, options, ("differences",), figures=figures)
-        return effect
+        return Evidence(weightings, self._options(variance, cluster), ("differences",), figures=figures)
 
     def _plot(self, variance: str, cluster: Any, ax: Any) -> Any:
         return event_study_plot(self.event_study(variance, cluster), ax)
@@ -266,7 +273,8 @@ class DifferenceInDifferences(BaseEstimator):
         [-2, -1, 0, 1, 2]
         """
         return self._grouped(
-            self._estimates(variance, cluster),
+            variance,
+            cluster,
             "Event study",
             ["event_time"],
             lambda cell: self._panel.elapsed(cell.start, cell.period),
@@ -299,9 +307,11 @@ class DifferenceInDifferences(BaseEstimator):
         >>> list(did.by_cohort())
         [2002, 2003]
         """
-        found, periods = self._estimates(variance, cluster), self._panel.periods.tolist()
+        check_is_fitted(self, "cohorts_")
+        periods = self._panel.periods.tolist()
         return self._grouped(
-            found,
+            variance,
+            cluster,
             "ATT by cohort",
             ["cohort"],
             lambda cell: periods[cell.start] if cell.period >= cell.start else None,
@@ -334,9 +344,11 @@ class DifferenceInDifferences(BaseEstimator):
         >>> round(did.cells()[2002, 2004].value)
         2
         """
-        found, periods = self._estimates(variance, cluster), self._panel.periods.tolist()
+        check_is_fitted(self, "cohorts_")
+        periods = self._panel.periods.tolist()
         return self._grouped(
-            found,
+            variance,
+            cluster,
             "ATT by cohort and period",
             ["cohort", "time"],
             lambda cell: (periods[cell.start], periods[cell.period]),

@@ -28,9 +28,10 @@ class Reportable:
     def _evidence(self) -> Writer:
         if self.evidence is None:
             raise ValueError(
-                "A report needs the weights, which a saved result and a function of several results "
-                "lack. Write it "
-                "before saving, or from one of those results."
+                "A report needs one analysis's weights. A saved result has none, so write it before "
+                "saving. For a "
+                "function of several results, such as a sum, an arm's part or a structural model, "
+                "report one of those."
             )
         return self.evidence
 

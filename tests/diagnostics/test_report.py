@@ -77,6 +77,7 @@ DESIGNS = {
     "Instrument column": lambda: fit().complier_effect(Y, T * EVENT),
     "Viviano": lambda: SequentialWeights("entropy").fit([X, Z**2], [T, LATER]).effect(Y, (1, 1), (0, 0)),
     "Callaway": lambda: panel().effect(),
+    "Event study": lambda: panel().event_study(),
     "Särndal": lambda: Calibration({HOSTILE[0]: 0.2}).fit(X).mean(Y),
     "Rubin": lambda: pool([fit().effect(Y + RNG.normal(size=N)) for _ in range(2)]),
     "Clivio": lambda: DeconfoundingScore().fit(X, T, Y).effect(),
