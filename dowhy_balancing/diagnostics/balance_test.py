@@ -184,10 +184,12 @@ def _combined(z: Array, correlation: Array, has_outcome: bool) -> float:
     values, vectors = np.linalg.eigh(correlation)
     draws = np.random.default_rng(0).normal(size=(5000, len(z))) @ (vectors * np.sqrt(values.clip(min=0))).T
     simulated = (np.count_nonzero(np.abs(draws).max(axis=1) >= np.abs(z).max()) + 1) / (len(draws) + 1)
-    firm = values > 0.02  # The smallest eigenvalues are too poorly estimated to divide by.
+    # Heavy weights leave the correlations too noisy to invert. So the squares are summed as they are, and
+    # referred to Satterthwaite's (1946) scaled χ².
+    scale = values @ values / len(z)
     tests = [
         min(simulated, 2 * len(z) * ndtr(-np.abs(z).max())),
-        chdtrc(firm.sum(), ((z @ vectors[:, firm]) ** 2 / values[firm]).sum()),
+        chdtrc(len(z) / scale, z @ z / scale),
         *([2 * ndtr(-abs(z[0]))] if has_outcome else []),
     ]
     return float(np.arctan2(1, np.mean(1 / np.tan(np.pi * np.clip(tests, 1e-300, 0.99)))) / np.pi)

@@ -143,3 +143,14 @@ def test_the_balance_test_finds_a_jump_that_smooth_features_miss():
     t = rng.random(2000) < stats.logistic.cdf(quadrant)
     effect = BalancingWeights("kernel", "att").fit(X, t).effect(3 * quadrant + rng.normal(size=2000))
     assert effect.balance_test().p_value < 0.001
+
+
+def test_the_balance_test_keeps_its_level_under_heavy_weights():
+    def p_value(seed):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(2000, 10))
+        t = 0.9 * X[:, :4].sum(axis=1) + rng.logistic(size=2000) > 0
+        y = t + X.sum(axis=1) + rng.normal(size=2000)
+        return BalancingWeights(target="att").fit(X, t).effect(y).balance_test().p_value
+
+    assert sum(p_value(seed) < 0.05 for seed in range(500, 520)) <= 3
