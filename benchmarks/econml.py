@@ -62,11 +62,9 @@ def accuracy(runs=20):
         ("poor overlap", designs.poor_overlap, runs),
     ]
     for label, design, count in cases:
-        rows = [
-            {"learner": name, **simulate(partial(accuracy_trial, name, design), count)}
-            | {"seconds": seconds(partial(average_effect, name, design(0)), budget=0.5)[0]}
-            for name in LEARNERS
-        ]
+        # On ACIC, EconML's own choice of models takes minutes.
+        names = [name for name in LEARNERS if label != "ACIC" or name in ("RieszDML", "DoubleML")]
+        rows = [{"learner": name, **simulate(partial(accuracy_trial, name, design), count)} for name in names]
         show(f"The ATE on {label}", rows)
 
 

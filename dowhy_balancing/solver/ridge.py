@@ -10,9 +10,6 @@ from ..partitions import rowwise, summed
 from .concentration import effective_size
 from .loss import gram
 
-#: The ridge of a prior under which a standardised column's slope is within some ten times the noise.
-_FAINT = 0.01
-
 
 @dataclass(frozen=True)
 class RidgeFit:
@@ -46,7 +43,8 @@ def fit_ridge(
     """Regress `y` on `matrix`, shrinking each group of columns in `shrunk` as far as the data say.
 
     The penalties follow MacKay's fixed point, which needs only the Gram matrix. Column 0 is constant.
-    The columns `faint` are shrunk only along directions where they are all but collinear.
+    The columns `faint` keep a prior that is worth one row, which matters only where they are all but
+    collinear.
     """
     size = effective_size(weights)
     weights = weights * (size / weights.sum())
@@ -55,8 +53,7 @@ def fit_ridge(
     # The floor only settles collinear columns.
     floor = 1e-9 * size
     ridge = np.full(len(moments), floor)
-    ridge[list(faint)] = _FAINT
-    for columns in shrunk:
+    for columns in (list(faint), *shrunk):
         ridge[columns] = 1.0
     for rounds_left in reversed(range(12)):
         inverse = np.linalg.inv(products + np.diag(ridge))
