@@ -8,7 +8,7 @@ from ..progress import in_threads
 
 T = TypeVar("T")
 #: Fewer chunks than this repay no threads. More are shared out as so many jobs.
-_WORTH_THREADS, _JOBS = 24, 12
+_WORTH_THREADS, _JOBS = 200, 12
 
 
 def chunks(rows: int, width: int) -> Iterator[slice]:

@@ -25,6 +25,8 @@ from .redundancy import independent_columns
 MAX_FEATURES = 100_000
 #: Far above rounding error, and far below the gaps between distances that really differ.
 _NUDGE = 1e-9
+#: Columns of fewer rows are sorted sooner by one thread.
+_WORTH_THREADS = 200_000
 
 
 @dataclass(frozen=True)
@@ -141,7 +143,7 @@ class Reference:
             found: list[Margin] = []
             waiting = iter(tallies)
             while some := list(islice(waiting, 16)):
-                found += (in_threads if self.is_large else map)(
+                found += (in_threads if len(sample) >= _WORTH_THREADS else map)(
                     lambda each: Margin.of(each[0], each[1], count), some
                 )
             self._margins.update(zip(((j, bins) for j in unknown), found, strict=True))
