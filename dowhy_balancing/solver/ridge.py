@@ -53,7 +53,7 @@ def fit_ridge(
     # The floor only settles collinear columns.
     floor = 1e-9 * size
     ridge = np.full(len(moments), floor)
-    for columns in (list(faint), *shrunk):
+    for columns in (np.array(faint, dtype=int), *shrunk):
         ridge[columns] = 1.0
     for rounds_left in reversed(range(12)):
         inverse = np.linalg.inv(products + np.diag(ridge))
