@@ -243,12 +243,16 @@ def test_every_call_gives_finite_balanced_results_or_one_of_our_errors(seed, n, 
     )
     original = X.copy()
     try:
-        fit = BalancingWeights(method, target).fit(X, rng.random(n) < 0.45)
+        fit = BalancingWeights(method, target).fit(X, t := rng.random(n) < 0.45)
     except (BalanceError, DataError):
         return
     finally:
         pd.testing.assert_frame_equal(X, original)
     effect, after = fit.effect(rng.normal(size=n)), fit.balance_table()["smd_after"].abs()
+    # A number that one arm never has can have no SMD, and must not be given one.
+    unseen = [name for name in X if name in after and any(X[name][t == arm].isna().all() for arm in (0, 1))]
+    assert after[unseen].isna().all()
+    after = after.drop(unseen)
     assert np.isfinite([*fit.weights_, *effect.conf_int(), effect.p_value, *after]).all()
     is_exact = METHODS[method].penalty is METHODS[method].tolerance and not METHODS[method].likelihood
     limit = 0.1 if method == "auto" else 1e-7 if is_exact else np.inf
