@@ -40,7 +40,8 @@ def in_threads(function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
 
     It takes the place of BLAS's threads, so whatever limits those, as joblib and Dask do, limits it.
     """
-    count = min(_MOST_THREADS, len(items), *(each["num_threads"] for each in _blas().info()))
+    # A solver of cvxpy's brings a BLAS of its own, which only ever has one thread.
+    count = min(_MOST_THREADS, len(items), max((each["num_threads"] for each in _blas().info()), default=1))
     if count < 2 or current_thread() is not main_thread():
         return [function(each) for each in items]
     with _blas().limit(limits=1), ThreadPoolExecutor(count) as pool:
